@@ -1,0 +1,9 @@
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "simd/instruction_set.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  module.doc() = "The compiled core of pyfastsub. Private: see _core.pyi.";
+  module.def("supported_instruction_sets", &pyfastsub::supported_instruction_sets);
+}

@@ -1,0 +1,1 @@
+"""Linear model selection on a C++ core."""
