@@ -1,0 +1,76 @@
+"""Computes design columns for any rows of a table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pyfastsub._types import Bools, Floats
+from pyfastsub.design.coding import Coding, Part, Product
+from pyfastsub.design.formula import Variable, inputs_of, name_of
+from pyfastsub.design.numbers import Index, NumberCopier, read_rows
+from pyfastsub.design.source import Source
+
+
+class Columns:
+    """The design columns that are `wanted`, or all. Only the inputs that they use are read.
+
+    Factors are checked here. A gap among numbers comes out as NaN.
+    """
+
+    def __init__(self, coding: Coding, source: Source, wanted: Bools | None = None) -> None:
+        self._source = source
+        inputs, targets, products = coding.copied_from, coding.copied_to, list(coding.products)
+        if wanted is not None:
+            narrowed = np.cumsum(wanted) - 1
+            inputs, targets = inputs[wanted[targets]], narrowed[targets[wanted[targets]]]
+            products = [Product(p.parts, narrowed[p.start]) for p in products if wanted[p.start]]
+        self._copied = inputs
+        places = inputs if source.places is None else source.places[inputs]
+        if source.table.non_numeric:  # numbers held as objects must be converted first
+            plain = np.array([place not in source.table.non_numeric for place in places], bool)
+            boxed = zip(inputs[~plain].tolist(), targets[~plain].tolist(), strict=True)
+            products += [Product((Part(column, ("",)),), target) for column, target in boxed]
+            places, targets = places[plain], targets[plain]
+        self._copier = NumberCopier(source.table, places, targets)
+        self._products = products
+        self._variables = list(dict.fromkeys(part.variable for p in products for part in p.parts))
+        self._values = {variable: self._read(variable, coding) for variable in self._variables}
+
+    def write(self, rows: Index, out: Floats) -> None:
+        """Fills the first columns of `out` for these rows of the table."""
+        self._copier.write(rows, out)
+        if not self._products:
+            return
+        values = {variable: read_rows(vector, rows) for variable, vector in self._values.items()}
+        with np.errstate(invalid="ignore", over="ignore"):  # left for the caller to notice
+            for product in self._products:
+                # Held transposed, so that the inner loops run along the rows.
+                first, *others = (_part_columns(p, values[p.variable]) for p in product.parts)
+                for other in others:
+                    first = np.multiply(first[:, None], other, dtype=np.float64)
+                    first = first.reshape(first.shape[0] * len(other), len(out))
+                out.T[product.start : product.start + len(first)] = first
+
+    def gap_error(self, vectors: Mapping[str, Floats] | None = None) -> ValueError:
+        """The error that says which of the inputs, and of these further vectors, have gaps."""
+        inputs = inputs_of([*self._copied.tolist(), *self._variables])
+        return self._source.gaps(inputs, vectors)[0].error(self._source.cure_for_missing)
+
+    def _read(self, variable: Variable, coding: Coding) -> Any:
+        source = self._source
+        if variable not in coding.levels:
+            return source.numbers(variable)
+        name = name_of(variable, source.names)
+        codes = source.labels(variable).as_levels(coding.levels[variable], name, source.rows)
+        if codes is None:
+            raise self.gap_error()
+        return codes
+
+
+def _part_columns(part: Part, values: Any) -> Any:
+    """One row for each column of the part."""
+    if part.first_level is None:
+        return np.atleast_2d(values.T)
+    levels = np.arange(part.first_level, part.first_level + len(part.suffixes), dtype=values.dtype)
+    return levels[:, None] == values

@@ -1,0 +1,99 @@
+"""What was learned about X at fit, replayed on new rows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyfastsub._types import Bools, Floats, Ints
+from pyfastsub.design.coding import Coding
+from pyfastsub.design.columns import Columns
+from pyfastsub.design.expressions import Expression, State
+from pyfastsub.design.numbers import row_blocks
+from pyfastsub.design.source import Source
+from pyfastsub.design.tables import Table, as_table
+from pyfastsub.design.terms import Term, find_terms, group_terms
+from pyfastsub.design.wording import listing, suggestion
+
+
+class Design:
+    """The names, terms and coding of the design columns. It holds no rows."""
+
+    def __init__(
+        self, table: Table, coding: Coding, states: Mapping[Expression, State], groups: Any
+    ) -> None:
+        self.input_names: tuple[str, ...] = table.names
+        self.named: bool = table.named
+        self.coding = coding
+        self.coef_names: tuple[str, ...] = coding.coef_names
+        self.terms: tuple[Term, ...] = (
+            coding.terms if groups is None else group_terms(coding.terms, groups)
+        )
+        self.states = states
+        self._has_header = table.has_header
+
+    def find_terms(self, wanted: Any, parameter: str) -> tuple[int, ...]:
+        """The sorted positions of the terms that `parameter` gives by name or position."""
+        return find_terms(self.terms, wanted, parameter)
+
+    def matrix(self, X: Any, terms: Sequence[int] | None = None) -> Floats:
+        """The design columns of these terms, in design order."""
+        table = as_table(X)
+        chosen = self.terms if terms is None else [self.terms[i] for i in terms]
+        columns, wanted = self._columns(table, chosen)
+        out = np.empty((table.n_rows, np.count_nonzero(wanted)), order=table.order)
+        columns.write(slice(None), out)
+        if not np.isfinite(out).all():
+            raise columns.gap_error()
+        return out
+
+    def predict(self, X: Any, coef: Floats, intercept: float) -> Floats:
+        """`matrix(X) @ coef + intercept`. Terms whose coefficients are all 0 are not read."""
+        table = as_table(X)
+        nonzero = set(np.flatnonzero(coef).tolist())
+        used = [term for term in self.coding.terms if not nonzero.isdisjoint(term.columns)]
+        columns, wanted = self._columns(table, used)
+        coef = coef[wanted]
+        prediction = np.empty(table.n_rows)
+        with np.errstate(invalid="ignore", over="ignore"):
+            for span in row_blocks(table.n_rows, len(coef)):
+                block = np.empty((span.stop - span.start, len(coef)), order=table.order)
+                columns.write(span, block)
+                prediction[span] = block @ coef + intercept
+        if not np.isfinite(prediction).all():
+            raise columns.gap_error()
+        return prediction
+
+    def select_inputs(self, X: Any, inputs: Iterable[int]) -> Any:
+        """These columns of X, matched as `predict` matches them, in X's kind of container."""
+        table, inputs = as_table(X), [int(i) for i in inputs]
+        places = self._find_inputs(table, inputs)
+        return table.select(inputs if places is None else places[inputs].tolist())
+
+    def _columns(self, table: Table, terms: Sequence[Term]) -> tuple[Columns, Bools]:
+        wanted = np.zeros(len(self.coef_names), bool)
+        wanted[[column for term in terms for column in term.columns]] = True
+        places = self._find_inputs(table, (i for term in terms for i in term.inputs))
+        source = Source(table, self.input_names, places, self.states)
+        return Columns(self.coding, source, wanted), wanted
+
+    def _find_inputs(self, table: Table, needed: Iterable[int]) -> Ints | None:
+        """Where each input is in this table: by name if both have names, else by position."""
+        names = self.input_names
+        if not (self._has_header and table.has_header):
+            if len(table.names) != len(names):
+                raise ValueError(
+                    f"X has {len(table.names)} features, but pyfastsub is expecting {len(names)} "
+                    "features as input. Without names, columns are matched by position."
+                )
+            return None
+        if table.names == names:
+            return None
+        place = {name: i for i, name in enumerate(table.names)}
+        if absent := list(dict.fromkeys(names[i] for i in needed if names[i] not in place)):
+            unknown = [name for name in table.names if name not in names]
+            raise ValueError(
+                f"X lacks columns that the model uses: {listing(map(repr, absent))}. "
+                + (suggestion(absent[0], unknown) if unknown else "Add them.")
+            )
+        return np.array([place.get(name, -1) for name in names], np.intp)

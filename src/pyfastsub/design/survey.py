@@ -1,0 +1,175 @@
+"""What a design depends on in the training rows. Surveys of parts of a table add up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pyfastsub._types import Floats
+from pyfastsub.design.coding import Coding, lay_out, numeric_coding
+from pyfastsub.design.expressions import Basis, Expression
+from pyfastsub.design.formula import Formula, Variable, inputs_of, name_of
+from pyfastsub.design.gaps import Gaps
+from pyfastsub.design.labels import Census
+from pyfastsub.design.levels import find_levels
+from pyfastsub.design.response import find_response_in, read_response, read_weights
+from pyfastsub.design.rows import Rows
+from pyfastsub.design.source import Source
+from pyfastsub.design.tables import Table
+
+_CURE_FOR_MISSING = 'Fill them in, or pass missing="drop" to leave out the incomplete rows.'
+
+
+@dataclass
+class Survey:
+    n_given: int
+    n_rows: int  # that count
+    y_range: tuple[float, float] = (np.inf, -np.inf)
+    dropped: Gaps | None = None  # the gaps that made rows be dropped
+    copies_of_y: list[str] = field(default_factory=list)
+    censuses: dict[Variable, Census] = field(default_factory=dict)
+    suffixes: dict[Variable, tuple[str, ...]] = field(default_factory=dict)
+
+    def check_rows(self, fit_intercept: bool) -> None:
+        if self.n_rows < 2:
+            raise ValueError(self._too_few_rows())
+        low, high = self.y_range
+        if low == high and (fit_intercept or low == 0):
+            raise ValueError(
+                f"y is constant: it is {low:g} in all {self.n_rows} rows that count, so there is "
+                "nothing to explain. Check that it is the right column."
+            )
+        if self.copies_of_y:
+            raise ValueError(
+                f"Column {self.copies_of_y[0]!r} of X is the response y itself, so it would "
+                "explain y perfectly. Drop it from X."
+            )
+
+    def coding(self, names: tuple[str, ...], formula: Formula | None) -> Coding:
+        if formula is None and not self.censuses:
+            return numeric_coding(names)
+        found = {v: find_levels(name_of(v, names), census) for v, census in self.censuses.items()}
+        levels = {variable: levels for variable, levels in found.items() if levels is not None}
+        return lay_out(names, formula, levels, self.suffixes)
+
+    def _too_few_rows(self) -> str:
+        if self.dropped and self.dropped.missing:
+            return (
+                f'missing="drop" leaves {self.n_rows} of {self.n_given} rows, because of the '
+                f"missing values in {self.dropped.missing_by_column()}. Drop or fill in the "
+                "columns that lack the most."
+            )
+        if self.n_rows < self.n_given:
+            return (
+                f"sample_weight is zero in all but {self.n_rows} sample(s), and a fit needs at "
+                "least 2 rows of positive weight."
+            )
+        return f"X has {self.n_rows} sample(s), and a fit needs at least 2 rows."
+
+
+class TrainingTable:
+    """X, y and the weights, or one partition of them, with the rows that count picked out."""
+
+    def __init__(
+        self, table: Table, y: Any, sample_weight: Any, formula: Formula | None, missing: str
+    ) -> None:
+        self.source = source = Source(table, table.names)
+        source.cure_for_missing = _CURE_FOR_MISSING
+        self._formula = formula
+        self._inputs: Sequence[int] = (
+            range(len(table.names)) if formula is None else inputs_of(formula.variables)
+        )
+        self._y, self._y_name = read_response(y, table), getattr(y, "name", None)
+        self._vectors = {"y": self._y}
+        self._weights: Floats | None = None
+        self._dropped: Gaps | None = None
+        self._n_dropped = 0
+        if sample_weight is not None:
+            self._weights = self._vectors["sample_weight"] = read_weights(sample_weight, table)
+            if not self._weights.all():
+                source.rows = np.flatnonzero(self._weights)
+        if missing == "drop":
+            self._drop_incomplete_rows()
+        if self._weights is not None:
+            self._weights = self._counting(self._weights)
+            if not np.isfinite(self._weights).all():
+                raise self._gap_error()
+
+    def survey(self) -> Survey:
+        source, y = self.source, self._counting(self._y)
+        survey = Survey(source.table.n_rows, len(y), dropped=self._dropped)
+        if not len(y):
+            return survey
+        survey.y_range = low, high = float(y.min()), float(y.max())
+        if not -np.inf < low <= high < np.inf:
+            raise self._gap_error()
+        variables = self._formula.variables if self._formula else sorted(source.table.non_numeric)
+        for variable in variables:
+            self._survey_variable(variable, survey)
+        # Not for arrays: scikit-learn's own checks of an estimator fit y = X[:, 0].
+        if source.table.has_header:
+            survey.copies_of_y = find_response_in(source, self._inputs, self._y, self._y_name)
+        return survey
+
+    def rows(self, coding: Coding) -> Rows:
+        return Rows(coding, self.source, self._y, self._weights, self._n_dropped)
+
+    def _survey_variable(self, variable: Variable, survey: Survey) -> None:
+        source = self.source
+        if isinstance(variable, Expression):
+            result = self._compute(variable)
+            if isinstance(result, Basis):
+                survey.suffixes[variable] = result.suffixes
+                return
+        elif source.is_numeric(variable):
+            return
+        survey.censuses[variable] = census = source.labels(variable).census(source.rows)
+        if census.counts[None]:
+            raise self._gap_error()
+
+    def _compute(self, expression: Expression) -> Any:
+        source = self.source
+        try:
+            result = source.computed(expression)
+        except ValueError:
+            for i in expression.inputs:  # numbers read as text are the likelier cause
+                if not source.is_numeric(i):
+                    find_levels(source.names[i], source.labels(i).census(source.rows))
+            raise
+        _check_row_by_row(expression, source)
+        return result
+
+    def _drop_incomplete_rows(self) -> None:
+        source = self.source
+        self._dropped, incomplete = source.gaps(self._inputs, self._vectors)
+        self._n_dropped = int(np.count_nonzero(incomplete))
+        if self._n_dropped:
+            complete = np.flatnonzero(~incomplete)
+            source.rows = complete if source.rows is None else source.rows[complete]
+
+    def _counting(self, values: Floats) -> Floats:
+        return values if self.source.rows is None else values[self.source.rows]
+
+    def _gap_error(self) -> ValueError:
+        return self.source.gaps(self._inputs, self._vectors)[0].error(_CURE_FOR_MISSING)
+
+
+def _check_row_by_row(expression: Expression, source: Source) -> None:
+    """Refuses code such as `a - a.mean()`, which would silently mean something else at predict."""
+    rows = np.arange(source.table.n_rows) if source.rows is None else source.rows
+    sample = rows[:: -max(2, len(rows) // 16)]
+    alone = expression.evaluate(source.series(expression, sample), source.states[expression])
+    together = source.computed(expression)
+    if isinstance(together, Basis):
+        expected = together.values[sample]
+        same = np.allclose(alone.values, expected, rtol=0, atol=1e-9 * np.abs(expected).max())
+    else:
+        alone = type(together).of(alone, expression.text)
+        same = alone.as_series(None).tolist() == together.as_series(sample).tolist()
+    if not same:
+        raise ValueError(
+            f"formula: the value of {expression.text!r} in one row depends on the other rows, so "
+            "it cannot be repeated on new data. Use center(), scale() or fixed numbers, or add "
+            "it to X as a column."
+        )

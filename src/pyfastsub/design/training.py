@@ -1,0 +1,52 @@
+"""The entry to the input stage at fit."""
+
+import re
+from typing import Any
+
+from pyfastsub.design.design import Design
+from pyfastsub.design.formula import Formula, parse_formula
+from pyfastsub.design.rows import Rows
+from pyfastsub.design.survey import TrainingTable
+from pyfastsub.design.tables import Table, as_table
+
+
+def read_training_data(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    formula: str | None = None,
+    terms: Any = None,
+    missing: str = "raise",
+    fit_intercept: bool = True,
+) -> tuple[Design, Rows]:
+    """Checks the training data, and returns its design and the rows that count.
+
+    Numeric columns are not scanned for NaN and infinity, which would cost a pass over them.
+    Whoever meets one in a block calls `Rows.explain_non_finite`.
+    """
+    if missing not in ("raise", "drop"):
+        raise ValueError(f'missing must be "raise" or "drop", not {missing!r}.')
+    table = as_table(X)
+    parsed = _read_header(table, formula, fit_intercept)
+    training = TrainingTable(table, y, sample_weight, parsed, missing)
+    survey = training.survey()
+    survey.check_rows(fit_intercept)
+    coding = survey.coding(table.names, parsed)
+    return Design(table, coding, training.source.states, terms), training.rows(coding)
+
+
+def _read_header(table: Table, formula: str | None, fit_intercept: bool) -> Formula | None:
+    if not table.names:
+        raise ValueError(
+            f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required."
+        )
+    if formula is not None:
+        return parse_formula(formula, table.names, fit_intercept)
+    if table.named and (unnamed := re.search(r"(?m)^Unnamed: \d+$", "\n".join(table.names))):
+        raise ValueError(
+            f"Column {unnamed[0]!r} had no name in its file. Drop it if it is empty or holds row "
+            "numbers (index_col=0 in pandas.read_csv), skip any title above the header "
+            "(skiprows=), or give it a name."
+        )
+    return None
