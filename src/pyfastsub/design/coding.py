@@ -60,7 +60,7 @@ def lay_out(
     levels: Levels,
     suffixes: Mapping[Variable, tuple[str, ...]],
 ) -> Coding:
-    """Factors have `levels`, numeric expressions have `suffixes`, and the rest are numbers."""
+    """Factors have `levels`. The rest are numbers, with `suffixes` if their columns need any."""
     coef_names: list[str] = []
     terms, products, copied_from, copied_to = [], [], [], []
     spanned: set[frozenset[Variable]] = set()
@@ -73,7 +73,7 @@ def lay_out(
         if len(variables) == 1 and isinstance(first, int) and first not in levels:
             copied_from.append(first)
             copied_to.append(start)
-            coef_names.append(names[first])
+            coef_names.append(names[first] + suffixes.get(first, ("",))[0])
             spanned.add(frozenset(variables))
             terms.append(Term(names[first], (start,), (), False, (first,)))
             continue

@@ -40,6 +40,10 @@ class Source:
     def is_numeric(self, column: int) -> bool:
         return self.place(column) not in self.table.non_numeric
 
+    def is_measurement(self, column: int) -> bool:
+        """Whether a formula sees numbers here. To it, a boolean column is a factor."""
+        return self.is_numeric(column) and self.place(column) not in self.table.booleans
+
     def labels(self, variable: Variable) -> Labels:
         if isinstance(variable, Expression):
             result = self.computed(variable)
@@ -75,7 +79,7 @@ class Source:
         index = slice(None) if rows is None else rows
         return [
             pd.Series(read_rows(self.numbers(i), index), dtype=np.float64, copy=True)
-            if self.is_numeric(i)
+            if self.is_measurement(i)
             else self.labels(i).as_series(rows)
             for i in expression.inputs
         ]

@@ -47,7 +47,7 @@ class Survey:
             )
 
     def coding(self, names: tuple[str, ...], formula: Formula | None) -> Coding:
-        if formula is None and not self.censuses:
+        if formula is None and not self.censuses and not self.suffixes:
             return numeric_coding(names)
         found = {v: find_levels(name_of(v, names), census) for v, census in self.censuses.items()}
         levels = {variable: levels for variable, levels in found.items() if levels is not None}
@@ -107,6 +107,8 @@ class TrainingTable:
         variables = self._formula.variables if self._formula else sorted(source.table.non_numeric)
         for variable in variables:
             self._survey_variable(variable, survey)
+        if self._formula is None:  # a boolean column is its own dummy, so it is simply copied
+            survey.suffixes = dict.fromkeys(source.table.booleans, ("[True]",))
         # Not for arrays: scikit-learn's own checks of an estimator fit y = X[:, 0].
         if source.table.has_header:
             survey.copies_of_y = find_response_in(source, self._inputs, self._y, self._y_name)
@@ -122,7 +124,7 @@ class TrainingTable:
             if isinstance(result, Basis):
                 survey.suffixes[variable] = result.suffixes
                 return
-        elif source.is_numeric(variable):
+        elif source.is_measurement(variable):
             return
         survey.censuses[variable] = census = source.labels(variable).census(source.rows)
         if census.counts[None]:

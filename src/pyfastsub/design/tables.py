@@ -1,5 +1,6 @@
 """One view of every container that X can be. Nothing here copies a long table."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from functools import lru_cache
@@ -21,17 +22,28 @@ _SHORT = 2048
 class Table(ABC):
     order: Literal["C", "F"] = "F"  # the memory order that is quickest to copy rows into
 
-    def __init__(self, data: Any, header: list[Any] | None, non_numeric: list[int]) -> None:
+    def __init__(self, data: Any, header: list[Any] | None, kinds: str) -> None:
+        """`kinds` has NumPy's letter for each column's type. It may be empty if all are numbers."""
         self.data = data
         self.n_rows: int = data.shape[0]
         self.has_header = header is not None
         self.named = header is not None and set(map(type, header)) <= {str, np.str_}
         self.names = _default_names(data.shape[1]) if header is None else _names(header, self.named)
-        self.non_numeric = frozenset(non_numeric)
+        self.non_numeric = frozenset(found.start() for found in re.finditer("[^biuf]", kinds))
+        self.booleans = frozenset(found.start() for found in re.finditer("b", kinds))
+        self._converted: dict[bytes, Any] = {}
 
     def matrix(self, columns: Ints) -> tuple[Any, Ints] | None:
         """A matrix that holds these numeric columns and their places in it, if that is cheap."""
-        return None
+        if self.n_rows > _SHORT:
+            return None
+        key = columns.tobytes()
+        if key not in self._converted:
+            self._converted[key] = self._convert(columns.tolist())
+        return self._converted[key], np.arange(len(columns))
+
+    def _convert(self, columns: list[int]) -> Any:
+        return np.array([np.asarray(self.vector(column), np.float64) for column in columns]).T
 
     @abstractmethod
     def vector(self, column: int) -> Any:
@@ -45,11 +57,13 @@ class Table(ABC):
     def select(self, columns: list[int]) -> Any:
         """These columns, in the kind of container that the user gave."""
 
+    def _is_whole(self, columns: list[int]) -> bool:
+        return columns == list(range(len(self.names)))
+
 
 class _Array(Table):
     def __init__(self, array: Any) -> None:
-        numeric = array.dtype.kind in "biuf"
-        super().__init__(array, None, [] if numeric else list(range(array.shape[1])))
+        super().__init__(array, None, "" if array.dtype.kind in "biuf" else "O" * array.shape[1])
         if sparse.issparse(array) or not array.flags.f_contiguous:
             self.order = "C"
 
@@ -71,15 +85,11 @@ class _Array(Table):
 class _Pandas(Table):
     def __init__(self, frame: Any) -> None:
         self._dtypes = frame.dtypes.tolist()
-        non_numeric = [i for i, dtype in enumerate(self._dtypes) if dtype.kind not in "iuf"]
-        super().__init__(frame, frame.columns.tolist(), non_numeric)
+        super().__init__(frame, frame.columns.tolist(), "".join([t.kind for t in self._dtypes]))
 
-    def matrix(self, columns: Ints) -> tuple[Any, Ints] | None:
-        if self.n_rows > _SHORT:
-            return None
-        if not self.non_numeric and len(columns) == len(self.names):
-            return self.data.to_numpy(np.float64), columns
-        return self.data.take(columns, axis=1).to_numpy(np.float64), np.arange(len(columns))
+    def _convert(self, columns: list[int]) -> Any:
+        frame = self.data if self._is_whole(columns) else self.data.take(columns, axis=1)
+        return frame.to_numpy(np.float64)
 
     def vector(self, column: int) -> Any:
         series = self.data.iloc[:, column]
@@ -94,14 +104,16 @@ class _Pandas(Table):
 
 class _Polars(Table):
     def __init__(self, frame: Any) -> None:
-        dtypes = frame.dtypes
-        non_numeric = [i for i, t in enumerate(dtypes) if not t.is_numeric() or t.is_decimal()]
-        super().__init__(frame, frame.columns, non_numeric)
+        import polars as pl
 
-    def matrix(self, columns: Ints) -> tuple[Any, Ints] | None:
-        if self.n_rows > _SHORT:
-            return None
-        return self.select(columns.tolist()).to_numpy(), np.arange(len(columns))
+        kinds = [
+            "f" if t.is_float() or t.is_integer() else "b" if t == pl.Boolean else "O"
+            for t in frame.dtypes
+        ]
+        super().__init__(frame, frame.columns, "".join(kinds))
+
+    def _convert(self, columns: list[int]) -> Any:
+        return self.select(columns).to_numpy()
 
     def vector(self, column: int) -> Any:
         series = self.data.to_series(column)
@@ -122,20 +134,23 @@ class _Polars(Table):
         return Labels(codes, series.dtype.categories.to_list(), declared=declared, ordered=ordered)
 
     def select(self, columns: list[int]) -> Any:
-        return self.data if columns == list(range(len(self.names))) else self.data[:, columns]
+        return self.data if self._is_whole(columns) else self.data[:, columns]
 
 
 class _Arrow(Table):
     def __init__(self, table: Any) -> None:
         from pyarrow import types  # type: ignore[import-untyped]
 
-        numeric = [types.is_floating(t) or types.is_integer(t) for t in table.schema.types]
-        super().__init__(table, table.schema.names, [i for i, ok in enumerate(numeric) if not ok])
+        kinds = [
+            "f" if types.is_floating(t) or types.is_integer(t) else "b" if t == "bool" else "O"
+            for t in table.schema.types
+        ]
+        super().__init__(table, table.schema.names, "".join(kinds))
 
     def vector(self, column: int) -> Any:
         values = self.data.column(column)
         in_one_piece = getattr(values, "num_chunks", 1) == 1 and not values.null_count
-        return values.to_numpy() if in_one_piece else values
+        return np.asarray(values) if in_one_piece else values
 
     def labels(self, column: int) -> Labels:
         from pyarrow import types
