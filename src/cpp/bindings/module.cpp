@@ -3,7 +3,12 @@
 
 #include "simd/instruction_set.hpp"
 
+namespace pyfastsub {
+void bind_rows(pybind11::module_& module);
+}  // namespace pyfastsub
+
 PYBIND11_MODULE(_core, module) {
   module.doc() = "The compiled core of pyfastsub. Private: see _core.pyi.";
   module.def("supported_instruction_sets", &pyfastsub::supported_instruction_sets);
+  pyfastsub::bind_rows(module);
 }

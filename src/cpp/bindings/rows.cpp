@@ -1,0 +1,76 @@
+#include "rows/rows.hpp"
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+#include <vector>
+
+namespace py = pybind11;
+
+namespace pyfastsub {
+namespace {
+
+using Array = py::array_t<double, py::array::c_style>;
+
+std::optional<Array> normalise(Array& rows, const std::optional<Array>& weights,
+                               double total_weight, bool centred) {
+  const Index height = rows.shape(0);
+  const Index width = rows.shape(1);
+  std::vector<double> shares(height, 1 / total_weight);
+  for (Index i = 0; weights && i < height; ++i) {
+    shares[i] = weights->at(i) / total_weight;
+  }
+  Array moments({Index{3}, width});
+  bool finite = false;
+  {
+    const py::gil_scoped_release unlocked;
+    finite = normalise_rows(rows.mutable_data(), height, width, shares.data(), total_weight,
+                            centred, {moments.mutable_data(), width});
+  }
+  return finite ? std::optional(moments) : std::nullopt;
+}
+
+py::tuple pool(const std::vector<Array>& moments, const std::vector<double>& weights) {
+  const Index width = moments.at(0).shape(1);
+  std::vector<Moments<const double>> parts;
+  parts.reserve(moments.size());
+  for (const Array& part : moments) {
+    parts.emplace_back(part.data(), width);
+  }
+  Array pooled({Index{3}, width});
+  Array ratios({std::ssize(parts), width});
+  Array shifts({std::ssize(parts), width});
+  pool_moments(parts, weights, width, {pooled.mutable_data(), width}, ratios.mutable_data(),
+               shifts.mutable_data());
+  return py::make_tuple(pooled, ratios, shifts);
+}
+
+void add_gram(const Array& gram, const Array& ratio, Array& total) {
+  const py::gil_scoped_release unlocked;
+  add_scaled_gram(gram.data(), ratio.data(), ratio.size(), total.mutable_data());
+}
+
+Array triangle_of(const Array& rows) {
+  const Index width = rows.shape(1);
+  Array triangle({width, width});
+  {
+    const py::gil_scoped_release unlocked;
+    triangulate(rows.data(), rows.shape(0), width, triangle.mutable_data());
+  }
+  return triangle;
+}
+
+}  // namespace
+
+void bind_rows(py::module_& module) {
+  module.def("normalise_rows", &normalise, py::arg("rows").noconvert(), py::arg("weights"),
+             py::arg("total_weight"), py::arg("centred"));
+  module.def("pool_moments", &pool);
+  module.def("add_scaled_gram", &add_gram, py::arg("gram"), py::arg("ratio"),
+             py::arg("total").noconvert());
+  module.def("triangulate", &triangle_of);
+}
+
+}  // namespace pyfastsub

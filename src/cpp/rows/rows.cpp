@@ -1,0 +1,69 @@
+#include "rows/rows.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#define PYFASTSUB_KERNEL "rows/kernels.hpp"
+#include "simd/for_each_target.hpp"
+
+namespace pyfastsub {
+
+bool normalise_rows(double* rows, Index height, Index width, const double* shares,
+                    double total_weight, bool centred, Moments<double> moments) {
+  PYFASTSUB_DISPATCH(normalise)(rows, height, width, shares, centred, moments);
+  const std::span norms(moments.norm, width);
+  for (double& norm : norms) {
+    norm *= std::sqrt(total_weight);
+  }
+  return std::ranges::all_of(norms, [](double norm) { return std::isfinite(norm); });
+}
+
+void pool_moments(std::span<const Moments<const double>> parts, std::span<const double> weights,
+                  Index width, Moments<double> pooled, double* ratios, double* shifts) {
+  const Index count = std::ssize(parts);
+  const double total_weight = std::reduce(weights.begin(), weights.end());
+  const auto& heaviest = parts[std::ranges::max_element(weights) - weights.begin()];
+  for (Index j = 0; j < width; ++j) {
+    const double origin = heaviest.origin[j];
+    double offset = 0;
+    for (Index i = 0; i < count; ++i) {
+      double& shift = shifts[(i * width) + j];
+      shift = (parts[i].origin[j] - origin) + parts[i].offset[j];
+      offset += weights[i] / total_weight * shift;
+    }
+    double largest = 0;
+    for (Index i = 0; i < count; ++i) {
+      double& shift = shifts[(i * width) + j];
+      shift = (shift - offset) * std::sqrt(weights[i]);
+      largest = std::max({largest, std::fabs(shift), parts[i].norm[j]});
+    }
+    const double shrink = largest > 0 ? 1 / largest : 0;
+    double squares = 0;
+    for (Index i = 0; i < count; ++i) {
+      const double shift = shifts[(i * width) + j] * shrink;
+      const double norm = parts[i].norm[j] * shrink;
+      squares += (shift * shift) + (norm * norm);
+    }
+    pooled.origin[j] = origin;
+    pooled.offset[j] = offset;
+    pooled.norm[j] = largest * std::sqrt(squares);
+    const double to_unit = largest > 0 ? 1 / pooled.norm[j] : 0;
+    for (Index i = 0; i < count; ++i) {
+      shifts[(i * width) + j] *= to_unit;
+      ratios[(i * width) + j] = parts[i].norm[j] * to_unit;
+    }
+  }
+}
+
+void add_scaled_gram(const double* gram, const double* ratio, Index width, double* total) {
+  PYFASTSUB_DISPATCH(add_scaled)(gram, ratio, width, total);
+}
+
+void triangulate(const double* rows, Index height, Index width, double* triangle) {
+  PYFASTSUB_DISPATCH(householder)(rows, height, width, triangle);
+}
+
+}  // namespace pyfastsub

@@ -1,0 +1,94 @@
+"""Cross-validation of any solver, and the choice that follows from it."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pyfastsub._types import Floats
+from pyfastsub.factor import Factor
+from pyfastsub.folds import check_cv
+from pyfastsub.parallel import thread_map
+from pyfastsub.parameters import check_option, is_integer, reject
+from pyfastsub.progress import Progress, ProgressOption
+from pyfastsub.sample import Sample
+
+# From a training factor to coefficients on its unit-norm scale, one row per candidate, simplest
+# first. A row of NaN is a candidate that does not exist on those rows; it is never chosen.
+Solver = Callable[[Factor], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class FoldErrors:
+    """Held-out mean squared errors, with a row per fold and a column per candidate."""
+
+    errors: Floats
+
+    @cached_property
+    def mse(self) -> Floats:
+        mse: Floats = self.errors.sum(axis=0) / len(self.errors)
+        return mse
+
+    @cached_property
+    def se(self) -> Floats:
+        """The standard error of `mse`: NaN with a single validation set."""
+        n_folds = len(self.errors)
+        if n_folds == 1:
+            return np.full_like(self.mse, np.nan)
+        spread: Floats = np.hypot.reduce(self.errors - self.mse, axis=0)
+        return spread / float(np.sqrt(n_folds * (n_folds - 1)))
+
+    @property
+    def columns(self) -> dict[str, Floats]:
+        """What `path_` gains."""
+        return {"cv_mse": self.mse, "cv_se": self.se}
+
+    def choose(self, rule: str) -> int:
+        """The simplest candidate with the least error, or within one standard error of that."""
+        best = int(np.where(np.isnan(self.mse), np.inf, self.mse).argmin())
+        if np.isnan(self.mse[best]):
+            raise ValueError("No candidate can be fitted on every training set. Use more folds.")
+        if rule == "min":
+            return best
+        if len(self.errors) == 1:
+            raise ValueError(
+                "rule='1se' needs a standard error, which one validation set does not give. "
+                "Use rule='min' or several folds."
+            )
+        return int(np.argmax(self.mse <= self.mse[best] + self.se[best]))
+
+
+def check_cv_parameters(cv: Any, rule: Any, random_state: Any) -> None:
+    check_cv(cv)
+    check_option("rule", rule, ("min", "1se"))
+    is_seed = is_integer(random_state) and 0 <= random_state < 2**32
+    is_generator = isinstance(random_state, np.random.RandomState | np.random.Generator)
+    if not (is_seed or is_generator or random_state is None):
+        reject("random_state", random_state, "None, a seed from 0 to 2**32 - 1 or a generator")
+
+
+def cross_validate(sample: Sample, solve: Solver, progress: ProgressOption = False) -> FoldErrors:
+    """Run `solve` on each training set of a sample that has been split, and test its candidates.
+
+    A solver with threads of its own asks `resolve_n_jobs` for their number on each call.
+    """
+
+    def fold_error(number: int) -> Floats:
+        train, test = sample.fold(number)
+        return train.held_out_mse(solve(train), test)
+
+    n_folds = len(sample.splits)
+    # A fold of wide data is nearly a copy of it, so only one is held at a time.
+    n_threads = 1 if sample.is_wide else sample.n_threads
+    errors = []
+    with (
+        Progress(progress, "Cross-validating") as bar,
+        closing(thread_map(fold_error, range(n_folds), n_threads)) as results,
+    ):
+        for error in results:
+            errors.append(error)
+            bar.report(len(errors) / n_folds)
+    return FoldErrors(np.array(errors))

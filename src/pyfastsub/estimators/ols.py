@@ -1,0 +1,218 @@
+"""Ordinary least squares with classical inference."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtrc, stdtr, stdtrit
+
+from pyfastsub._types import Floats, Ints
+from pyfastsub.design import Design
+from pyfastsub.estimators.base import INTERCEPT, LinearModel, term_columns
+from pyfastsub.factor import Factor
+from pyfastsub.parameters import check_option, is_number, reject
+from pyfastsub.sample import Sample
+from pyfastsub.solvers.least_squares import LeastSquares
+from pyfastsub.summary import Summary
+
+# A leverage this near 1 belongs to a row that the others cannot predict.
+_FULL_LEVERAGE = 1 - 1e-10
+
+
+class OLS(LinearModel):
+    """Least squares on all the terms, with the standard errors, tests and intervals of R's `lm`.
+
+    A column that depends on earlier ones gets coefficient 0 and standard error NaN.
+
+    Parameters
+    ----------
+    fit_intercept, formula, missing, n_jobs, progress
+        See `LinearModel`.
+
+    Attributes
+    ----------
+    stderr_, intercept_stderr_
+        The standard errors of `coef_` and `intercept_`.
+    rss_, rse_, df_residual_
+        The weighted residual sum of squares, the residual standard error and its freedom.
+    r2_, adj_r2_, f_statistic_, f_pvalue_
+        Against the model with only the intercept, or with nothing if there is none.
+    press_ : float
+        The weighted sum of squared leave-one-out errors. It is NaN if some row has leverage 1, and
+        for a selected model's `ols()`, which has no rows: use `press(X, y)` there.
+    aliased_ : list of str
+        The columns that depend on earlier ones.
+    """
+
+    @classmethod
+    def from_factor(
+        cls,
+        design: Design,
+        factor: Factor,
+        terms: Sequence[int],
+        *,
+        columns: Ints | None = None,
+        n_dropped: int = 0,
+        press: float = np.nan,
+    ) -> Self:
+        """The fit on terms that a search chose. It predicts from the same X.
+
+        `factor` is of the whole design, or else of the sorted design `columns`.
+        """
+        model = cls(fit_intercept=factor.centred)
+        model._adopt(design, factor.n_rows, n_dropped)
+        wanted = term_columns(design, terms)
+        places = wanted if columns is None else np.searchsorted(columns, wanted)
+        model._infer(factor.take(places), terms, is_selected=True)
+        model.press_ = press
+        return model
+
+    def predict(self, X: Any) -> Floats:
+        """One value per row. A table's columns are matched by name."""
+        self._check_fitted()
+        coef = np.zeros(len(self._design.coef_names))
+        coef[self._columns] = self.coef_
+        return self._design.predict(X, coef, self.intercept_)
+
+    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
+        """The `lower` and `upper` confidence limits of each coefficient, the intercept first."""
+        names, estimate, stderr = self._estimates()
+        margin = self._quantile(level) * stderr
+        return pd.DataFrame({"lower": estimate - margin, "upper": estimate + margin}, index=names)
+
+    def predict_interval(
+        self, X: Any, kind: str = "prediction", level: float = 0.95, sample_weight: Any = None
+    ) -> pd.DataFrame:
+        """The `lower` and `upper` limits for each row.
+
+        `kind="confidence"` bounds the mean response. `kind="prediction"` bounds a new observation,
+        whose precision is `sample_weight` (1 by default).
+        """
+        check_option("kind", kind, ("prediction", "confidence"))
+        centre = self.predict(X)
+        variance = self._variance(self._centred(self._design.matrix(X, self._terms)))
+        if kind == "prediction":
+            weights = np.asarray(1 if sample_weight is None else sample_weight, dtype=np.float64)
+            if weights.shape not in ((), centre.shape) or not (weights > 0).all():
+                raise ValueError("sample_weight must be a positive number, or one for each row.")
+            variance += 1 / weights
+        margin = self._quantile(level) * self.rse_ * np.sqrt(variance)
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame({"lower": centre - margin, "upper": centre + margin}, index=index)
+
+    def press(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """PRESS, given again the rows that the model was fitted on."""
+        self._check_fitted()
+        rows = np.column_stack([self._design.matrix(X, self._terms), y]).astype(np.float64)
+        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+        n_rows = len(rows) if weights is None else np.count_nonzero(weights)
+        if n_rows != self.n_rows_:
+            raise ValueError(f"PRESS needs the {self.n_rows_} training rows, not {n_rows} rows.")
+        return self._press([(rows, weights)])
+
+    def summary(self) -> Summary:
+        """The classical table: estimates, standard errors, t and p, with RSE, F and PRESS."""
+        names, estimate, stderr = self._estimates()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            t = estimate / stderr
+        p = 2 * stdtr(self.df_residual_, -np.abs(t))
+        columns = {"coef": estimate, "stderr": stderr, "t": t, "p": p}
+        facts = {
+            "RSE": self.rse_,
+            "df": self.df_residual_,
+            "R²": self.r2_,
+            "adjusted R²": self.adj_r2_,
+            "F": self.f_statistic_,
+            "p(F)": self.f_pvalue_,
+            "PRESS": self.press_,
+        }
+        return Summary(self._summary_title(), facts, names, columns, self._summary_notes())
+
+    def _fit(self, design: Design, sample: Sample) -> None:
+        self._infer(sample.whole, range(len(design.terms)), is_selected=False)
+        self.press_ = self._press(sample.blocks())
+
+    def _infer(self, factor: Factor, terms: Sequence[int], *, is_selected: bool) -> None:
+        self._terms, self._is_selected = sorted(terms), is_selected
+        self._columns = term_columns(self._design, terms)
+        self.coef_names_ = [self._design.coef_names[j] for j in self._columns]
+        fit = LeastSquares.of(factor)
+        # What intervals need: the means, and a square root of the inverse cross-products.
+        self._estimable, self._total_weight = fit.columns, factor.total_weight
+        self._origin, self._offset, _ = factor.moments
+        self._whitening = fit.inverse * fit.factor.inverse_norm[:, None]
+
+        rank, free_rows = len(fit.columns), factor.n_rows - factor.centred
+        self.rss_, self.df_residual_ = fit.unexplained * factor.tss, free_rows - rank
+        unexplained = np.float64(fit.unexplained if factor.norm[-1] else np.nan)
+        freedom = self.df_residual_ or np.nan
+        self.rse_ = float(factor.norm[-1] * np.sqrt(fit.unexplained / freedom))
+        self.r2_ = float(1 - unexplained)
+        self.adj_r2_ = float(1 - unexplained * free_rows / freedom)
+        with np.errstate(divide="ignore"):
+            self.f_statistic_ = float(self.r2_ / (rank or np.nan) / unexplained * freedom)
+        self.f_pvalue_ = float(fdtrc(rank, freedom, self.f_statistic_))
+
+        size = len(self._columns)
+        self.coef_, self.stderr_ = np.zeros(size), np.full(size, np.nan)
+        self.coef_[fit.columns], intercept = fit.factor.unscale(fit.scaled)
+        self.stderr_[fit.columns] = self.rse_ * np.hypot.reduce(self._whitening, axis=1, initial=0)
+        self.intercept_ = float(intercept)
+        at_zero = self._variance(self._centred(np.zeros((1, size))))
+        self.intercept_stderr_ = self.rse_ * float(np.sqrt(at_zero[0]))
+        self.aliased_ = [self.coef_names_[j] for j in np.delete(np.arange(size), fit.columns)]
+
+    def _centred(self, rows: Floats) -> Floats:
+        """Centre rows of X, or of [X y], in place."""
+        rows -= self._origin[: rows.shape[1]]
+        rows -= self._offset[: rows.shape[1]]
+        return rows
+
+    def _variance(self, centred: Floats) -> Floats:
+        """The variance of the fitted value at each row, in units of the error variance."""
+        whitened = centred[:, self._estimable] @ self._whitening
+        variance: Floats = np.einsum("ij,ij->i", whitened, whitened)
+        return variance + bool(self.fit_intercept) / self._total_weight
+
+    def _press(self, blocks: Iterable[tuple[Floats, Floats | None]]) -> float:
+        total = 0.0
+        for rows, given_weights in blocks:
+            weights = 1.0 if given_weights is None else given_weights
+            residual = self._centred(rows) @ np.append(-self.coef_, 1)
+            leverage = weights * self._variance(rows)
+            if leverage.max() > _FULL_LEVERAGE:
+                return np.nan
+            total += np.sum(weights * (residual / (1 - leverage)) ** 2)
+        return float(total)
+
+    def _estimates(self) -> tuple[list[str], Floats, Floats]:
+        self._check_fitted()
+        if not self.fit_intercept:
+            return self.coef_names_, self.coef_, self.stderr_
+        stderr = np.append(self.intercept_stderr_, self.stderr_)
+        return [INTERCEPT, *self.coef_names_], np.append(self.intercept_, self.coef_), stderr
+
+    def _quantile(self, level: float) -> float:
+        if not (is_number(level) and 0 < level < 1):
+            reject("level", level, "a number between 0 and 1, such as 0.95")
+        return float(stdtrit(self.df_residual_, (1 + level) / 2))
+
+    def _summary_notes(self) -> list[str]:
+        notes = []
+        if self.aliased_:
+            notes.append(
+                f"Not estimable, being constant or dependent on earlier columns: "
+                f"{', '.join(self.aliased_)}."
+            )
+        if not self.df_residual_:
+            notes.append("No degrees of freedom are left to estimate the error from.")
+        if self._is_selected:
+            notes.append(
+                "These p-values and intervals assume that the terms were fixed beforehand. They "
+                "were selected on the same rows, so the p-values are too small and the intervals "
+                "too narrow."
+            )
+        if self._is_selected and np.isnan(self.press_):
+            notes.append("PRESS needs the rows: call press(X, y).")
+        return notes

@@ -1,0 +1,164 @@
+"""Ridge and lasso."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from pyfastsub._types import Floats
+from pyfastsub.cross_validation import FoldErrors, cross_validate
+from pyfastsub.design import Design
+from pyfastsub.estimators.tuned import TunedModel
+from pyfastsub.factor import Factor
+from pyfastsub.parameters import check_integer, check_number, is_number, reject
+from pyfastsub.path import Path
+from pyfastsub.progress import ProgressOption
+from pyfastsub.sample import Sample
+from pyfastsub.solvers.penalised import Penalised
+from pyfastsub.solvers.ridge import ridge_path, ridge_range
+
+# A grid whose best value is at an edge grows by a quarter, unless the error has levelled off there.
+_MOST_EXTENSIONS = 8
+_LEVEL = 1e-7
+# How near `at` must come to a value of the grid: enough for one copied from a printed table.
+_ALPHA_MATCH = 1e-4
+
+
+class Shrinkage(TunedModel):
+    """A model with a penalty `alpha`. Its path runs from the largest penalty to the smallest."""
+
+    alpha: Any
+    n_alphas: int
+
+    def at(self, *, alpha: float) -> Self:
+        """The fitted model for another `alpha` of `path_`."""
+        self._check_fitted()
+        check_number("alpha", alpha, 0)
+        grid = self._path.columns["alpha"]
+        row = int(np.abs(grid - alpha).argmin())
+        if abs(grid[row] - alpha) > _ALPHA_MATCH * grid[row]:
+            raise ValueError(
+                f"alpha={alpha!r} is not on the path; the nearest value is {grid[row]:.6g}. Take "
+                f"one from path_['alpha'], or fit {type(self).__name__}(alpha={alpha!r})."
+            )
+        return self._at_row(row, alpha=float(grid[row]))
+
+    def _solve(self, problem: Penalised, alphas: Floats) -> tuple[Floats, dict[str, Any]]:
+        """The coefficients on the unit-norm scale, and further columns for `path_`."""
+        raise NotImplementedError
+
+    def _alpha_range(self, problem: Penalised) -> tuple[float, float]:
+        """The ends of the automatic grid, the larger first."""
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_integer("n_alphas", self.n_alphas, 2)
+
+    def _fit(self, design: Design, sample: Sample) -> None:
+        alphas = self._given_alphas()
+        unpenalised = self._unpenalised_columns(design)
+
+        def pose(factor: Factor) -> Penalised:
+            return Penalised(factor, unpenalised, self.standardize)
+
+        def validate(grid: Floats) -> FoldErrors:
+            return cross_validate(sample, lambda f: self._solve(pose(f), grid)[0], self.progress)
+
+        errors = None
+        if alphas is None:
+            sample.split(self.cv, self.random_state)
+            ends = np.log(self._alpha_range(pose(sample.whole)))
+            alphas = np.exp(np.linspace(ends[0], ends[1], self.n_alphas))
+            alphas, errors = _search_grid(alphas, validate)
+        elif not is_number(self.alpha):
+            sample.split(self.cv, self.random_state)
+            errors = validate(alphas)
+        scaled, columns = self._solve(pose(sample.whole), alphas)
+        path = Path.from_scaled(sample.whole, scaled, {"alpha": alphas, **columns})
+        if errors is None:
+            self._set_path(path, 0)
+        else:
+            self._set_path(path.with_columns(errors.columns), errors.choose(self.rule))
+
+    def _given_alphas(self) -> Floats | None:
+        if self.alpha is None:
+            return None
+        alphas = np.atleast_1d(np.asarray(self.alpha, dtype=object))
+        if not (len(alphas) and all(is_number(a) and 0 <= a < np.inf for a in alphas)):
+            reject("alpha", self.alpha, "None, a finite number of at least 0, or a list of those")
+        return np.unique(alphas.astype(np.float64))[::-1].copy()
+
+    def _choose(self, row: int) -> None:
+        super()._choose(row)
+        self.alpha_ = float(self._path.columns["alpha"][row])
+
+    def _summary_facts(self) -> dict[str, Any]:
+        return self._chosen_facts("alpha", "df", "size", "rss", "r2", "cv_mse", "cv_se")
+
+
+class Ridge(Shrinkage):
+    """Ridge regression, which minimises RSS + alpha * sum(b^2) on standardised columns.
+
+    Parameters
+    ----------
+    alpha : float, list of floats or None, default None
+        A number fixes the penalty. Otherwise cross-validation chooses it from the list, or from a
+        grid made from the data, which grows if the best value is at its edge.
+    n_alphas : int, default 100
+        The length of that grid.
+    standardize, include, cv, rule, random_state
+        See `TunedModel`.
+    fit_intercept, formula, missing, n_jobs, progress
+        See `LinearModel`.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The penalty of the model in `coef_` and `intercept_`.
+    path_ : DataFrame
+        alpha, df (the trace of the hat matrix, without the intercept), rss and r2; and after
+        cross-validation cv_mse and cv_se. `coef_path_` and `intercept_path_` have the models.
+    """
+
+    def __init__(
+        self,
+        alpha: Any = None,
+        *,
+        n_alphas: int = 100,
+        standardize: bool = True,
+        include: Any = None,
+        cv: Any = 10,
+        rule: str = "min",
+        random_state: Any = 0,
+        fit_intercept: bool = True,
+        formula: str | None = None,
+        missing: str = "raise",
+        n_jobs: int | None = None,
+        progress: ProgressOption = "auto",
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _solve(self, problem: Penalised, alphas: Floats) -> tuple[Floats, dict[str, Any]]:
+        scaled, freedom = ridge_path(problem, alphas)
+        return scaled, {"df": freedom}
+
+    def _alpha_range(self, problem: Penalised) -> tuple[float, float]:
+        return ridge_range(problem)
+
+
+def _search_grid(
+    alphas: Floats, validate: Callable[[Floats], FoldErrors]
+) -> tuple[Floats, FoldErrors]:
+    """Cross-validate a falling geometric grid, continuing it while the error falls at an edge."""
+    errors = validate(alphas)
+    for _ in range(_MOST_EXTENSIONS):
+        best, mse = errors.choose("min"), errors.mse
+        if 0 < best < len(mse) - 1 or mse[best] >= (1 - _LEVEL) * mse[-2 if best else 1]:
+            break
+        steps = (alphas[1] / alphas[0]) ** np.arange(1, 2 + len(alphas) // 4)
+        more = alphas[-1] * steps if best else alphas[0] / steps[::-1]
+        alphas = np.concatenate([alphas, more] if best else [more, alphas])
+        blocks = [errors.errors, validate(more).errors]
+        errors = FoldErrors(np.hstack(blocks if best else blocks[::-1]))
+    return alphas, errors

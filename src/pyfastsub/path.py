@@ -1,0 +1,54 @@
+"""The candidate models that a solver offers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pyfastsub._types import Floats
+from pyfastsub.factor import Factor
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """Candidate models on the data's scale, one per row, simplest first.
+
+    Attributes
+    ----------
+    coef, intercept, rss
+        The models and their weighted residual sums of squares.
+    columns
+        The columns of `path_` in order, each an array or a list.
+    """
+
+    coef: Floats
+    intercept: Floats
+    rss: Floats
+    columns: dict[str, Any]
+
+    @classmethod
+    def from_scaled(
+        cls, factor: Factor, scaled: Floats, labels: Mapping[str, Any], rss: Floats | None = None
+    ) -> Self:
+        """From coefficients on the unit-norm scale. The columns are `labels`, rss and r2."""
+        rss = factor.rss(scaled) if rss is None else rss
+        r2 = 1 - rss / factor.tss if factor.tss > 0 else np.full(len(rss), np.nan)
+        return cls(*factor.unscale(scaled), rss, {**labels, "rss": rss, "r2": r2})
+
+    def with_columns(self, columns: Mapping[str, Any]) -> Self:
+        return replace(self, columns={**self.columns, **columns})
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Made on first use, because a DataFrame takes longer than a small fit."""
+        return pd.DataFrame(self.columns)
+
+    def __len__(self) -> int:
+        return len(self.rss)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the table, whose pickle would tie a model to one version of pandas."""
+        return {name: value for name, value in vars(self).items() if name != "table"}

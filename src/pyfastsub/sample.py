@@ -1,0 +1,122 @@
+"""The pass over the rows: the factor of them all, and the factors of each fold."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pyfastsub._types import Floats, Ints
+from pyfastsub.design import Rows
+from pyfastsub.factor import Factor
+from pyfastsub.folds import Split, make_splits
+from pyfastsub.parallel import thread_map
+
+_CACHED_VALUES = 2**16  # a block of narrow rows fits the second-level cache
+_MOST_VALUES = 2**20
+_BLOCKS_PER_TASK = 8
+_MOST_PARTS_PER_MERGE = 12
+
+
+class Sample:
+    """The training rows, seen as factors. Nothing else reads the rows.
+
+    To cross-validate, call `split` before using `whole`: disjoint folds of tall data are then read
+    once, and every other factor is a merge of theirs. No factor is made by subtraction, so held-out
+    rows cannot touch a training factor even through rounding.
+
+    `given` is the user's (X, y, groups), for a splitter to look at.
+    """
+
+    def __init__(
+        self, rows: Rows, centred: bool, n_threads: int, given: tuple[Any, Any, Any]
+    ) -> None:
+        self.rows = rows
+        self.centred = centred
+        self.n_threads = n_threads
+        self.splits: list[Split] = []
+        self._given = given
+        # Disjoint factors that cover the rows, the test sets first, in groups; and for each group
+        # the merges of the others, which keep leave-one-out from taking quadratic time.
+        self._groups: list[list[Factor]] = []
+        self._outside: list[list[Factor]] = []
+
+    @property
+    def is_wide(self) -> bool:
+        return self.rows.n_rows <= self.rows.n_columns
+
+    @cached_property
+    def whole(self) -> Factor:
+        """The factor of all the rows."""
+        if self._groups:
+            return Factor.merge(self._groups[0] + self._outside[0])
+        return self._read(self.rows, None)
+
+    def split(self, cv: Any, random_state: Any) -> None:
+        """Divide the rows into the folds that `cv` describes."""
+        rows = self.rows
+        self.splits = make_splits(cv, random_state, rows.n_given, rows.kept, self._given)
+        if self.is_wide or rows.learns_from_rows or any(s.train is not None for s in self.splits):
+            return
+        tests = [split.test for split in self.splits]
+        times_tested = np.bincount(np.concatenate(tests), minlength=rows.n_rows)
+        if times_tested.max() > 1:
+            return
+        if not times_tested.all():
+            tests.append(np.flatnonzero(times_tested == 0))
+        parts = list(thread_map(lambda index: self._read(rows, index), tests, self.n_threads))
+        if len(parts) <= _MOST_PARTS_PER_MERGE:
+            self._groups, self._outside = [parts], [[]]
+            return
+        size = math.isqrt(len(parts))
+        self._groups = [parts[start : start + size] for start in range(0, len(parts), size)]
+        merged = [Factor.merge(group) for group in self._groups]
+        self._outside = [[Factor.merge(merged[:i] + merged[i + 1 :])] for i in range(len(merged))]
+
+    def fold(self, number: int) -> tuple[Factor, Factor]:
+        """The training and test factors of one of `splits`."""
+        if self._groups:
+            group, place = divmod(number, len(self._groups[0]))
+            parts = self._groups[group] + self._outside[group]
+            test = parts.pop(place)
+            return Factor.merge(parts), test
+        split = self.splits[number]
+        train = split.training_rows(self.rows.n_rows)
+        rows = self.rows.relearn(train) if self.rows.learns_from_rows else self.rows
+        return self._read(rows, train), self._read(rows, split.test)
+
+    def blocks(self) -> Iterator[tuple[Floats, Floats | None]]:
+        """Each block of [X y] with its weights, for the few statistics that no factor holds."""
+        for index in self._block_indices(None):
+            yield _block(self.rows, index)
+
+    def _read(self, rows: Rows, index: Ints | None) -> Factor:
+        def read_blocks(indices: list[slice | Ints]) -> Factor:
+            try:
+                blocks = (_block(rows, index) for index in indices)
+                return Factor.merge([Factor.from_rows(*block, self.centred) for block in blocks])
+            except FloatingPointError:
+                rows.explain_non_finite()
+
+        indices = self._block_indices(index)
+        if len(indices) <= _BLOCKS_PER_TASK:
+            return read_blocks(indices)
+        starts = range(0, len(indices), _BLOCKS_PER_TASK)
+        tasks = [indices[start : start + _BLOCKS_PER_TASK] for start in starts]
+        return Factor.merge(list(thread_map(read_blocks, tasks, self.n_threads)))
+
+    def _block_indices(self, index: Ints | None) -> list[slice | Ints]:
+        """Blocks tall enough to dwarf their triangles. Wide data is one block."""
+        width = self.rows.n_columns + 1
+        height = max(_CACHED_VALUES // width, min(64 * width, _MOST_VALUES // width), 4 * width)
+        n_rows = self.rows.n_rows if index is None else len(index)
+        height = math.ceil(n_rows / math.ceil(n_rows / height))
+        spans = [slice(start, min(start + height, n_rows)) for start in range(0, n_rows, height)]
+        return [span if index is None else index[span] for span in spans]
+
+
+def _block(rows: Rows, index: slice | Ints) -> tuple[Floats, Floats | None]:
+    height = index.stop - index.start if isinstance(index, slice) else len(index)
+    block = rows.block(index, out=np.empty((height, rows.n_columns + 1)))
+    return block, None if rows.weights is None else rows.weights[index]

@@ -1,0 +1,1 @@
+"""Solvers: a factor in, candidate models out. They know nothing of tables or folds."""

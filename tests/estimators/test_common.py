@@ -1,0 +1,249 @@
+"""What must hold for every estimator."""
+
+import gc
+import pickle
+import weakref
+
+import datasets
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from pyfastsub import OLS, Ridge
+
+# Estimators that cross-validate, each with the column of `path_` that is also the parameter which
+# fixes a candidate.
+VALIDATED = [
+    (Ridge(n_alphas=6), "alpha"),
+]
+ESTIMATORS = [
+    OLS(),
+    Ridge(),
+]
+PATH_MODELS = [estimator for estimator in ESTIMATORS if hasattr(estimator, "at")]
+TRANSFORMERS = [estimator for estimator in ESTIMATORS if hasattr(estimator, "transform")]
+
+every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+every_validated = pytest.mark.parametrize(("estimator", "knob"), VALIDATED, ids=repr)
+
+
+def draw(n=60, p=6, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, p)) * rng.uniform(0.5, 20, p) + rng.uniform(-9, 9, p)
+    return X, X[:, :3] @ (1 / X[:, :3].std(axis=0)) + rng.standard_normal(n)
+
+
+def with_parameters(estimator, **parameters):
+    return clone(estimator).set_params(**parameters)
+
+
+def assert_equals_refitting(model, knob, X, y, splits, weights=None):
+    """Compare `path_` with a plain loop that fits each candidate on each training set."""
+    weights = np.ones(len(y)) if weights is None else weights
+    take = X.take if isinstance(X, pd.DataFrame) else X.__getitem__
+    path = model.path_.dropna(subset="cv_mse")
+    errors = np.empty((len(splits), len(path)))
+    for fold, (train, test) in enumerate(splits):
+        for row, value in enumerate(path[knob].tolist()):
+            fixed = with_parameters(model, **{knob: value})
+            fixed.fit(take(train), y[train], weights[train])
+            squares = (fixed.predict(take(test)) - y[test]) ** 2
+            errors[fold, row] = np.average(squares, weights=weights[test])
+    assert len(path) > 1
+    assert_allclose(path["cv_mse"], errors.mean(axis=0), rtol=1e-7)
+    if len(splits) > 1:
+        assert_allclose(path["cv_se"], errors.std(axis=0, ddof=1) / len(splits) ** 0.5, rtol=1e-6)
+
+
+@parametrize_with_checks(ESTIMATORS)
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+@every_validated
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("splitter", [KFold(4, shuffle=True, random_state=1), TimeSeriesSplit(3)])
+def test_cross_validation_equals_refitting(estimator, knob, splitter, fit_intercept):
+    X, y = draw()
+    weights = np.arange(len(y)) % 5 / 2
+    model = with_parameters(estimator, cv=splitter, fit_intercept=fit_intercept).fit(X, y, weights)
+    assert_equals_refitting(model, knob, X, y, list(splitter.split(X)), weights)
+
+
+@every_validated
+def test_groups_reach_the_splitter(estimator, knob):
+    X, y = draw()
+    groups = np.arange(len(y)) % 7
+    model = with_parameters(estimator, cv=GroupKFold(3), include=[4]).fit(X, y, groups=groups)
+    assert_equals_refitting(model, knob, X, y, list(GroupKFold(3).split(X, y, groups)))
+
+
+@every_validated
+def test_transforms_are_learned_within_each_fold(estimator, knob):
+    X, y = draw(p=3)
+    table = pd.DataFrame(X, columns=list("abc"))
+    formula = "cr(a, df=3, constraints='center') + poly(b, 2) + c"
+    model = with_parameters(estimator, cv=KFold(3), formula=formula).fit(table, y)
+    assert_equals_refitting(model, knob, table, y, list(KFold(3).split(X)))
+
+
+@every_validated
+def test_a_held_out_outlier_leaves_the_fit_unchanged(estimator, knob):
+    X, y = draw()
+    X[-1], y[-1] = 1e4, -1e4
+    splits = [(np.arange(40), np.arange(40, 60))]
+    model = with_parameters(estimator, cv=splits).fit(X, y)
+    assert_equals_refitting(model, knob, X, y, splits)
+
+
+@every_validated
+def test_a_level_may_be_absent_from_a_training_fold(estimator, knob):
+    X, y = draw()
+    table = pd.DataFrame(X).add_prefix("x")
+    table["kind"] = ["a"] + ["b", "c"] * 29 + ["d"]
+    table["single"] = np.eye(60)[7]
+    model = with_parameters(estimator, cv=5).fit(table, y)
+    assert np.isfinite(model.path_["cv_mse"].iloc[:6]).all()
+    assert np.isfinite(model.predict(table)).all()
+
+
+@every_estimator
+def test_predicts_from_its_coefficients(estimator):
+    X, y = datasets.credit()
+    model = clone(estimator).fit(X, y)
+    design = pd.get_dummies(X, drop_first=True, prefix_sep="[", dtype=float)
+    design = design[[name.rstrip("]") for name in model.coef_names_]]
+    assert_allclose(model.predict(X[X.columns[::-1]]), design @ model.coef_ + model.intercept_)
+    assert model.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("estimator", PATH_MODELS, ids=repr)
+def test_path_describes_its_models(estimator):
+    X, y = draw()
+    weights = 1 + np.arange(len(y)) % 3
+    model = clone(estimator).fit(X, y, weights)
+    residuals = X @ model.coef_path_.T + model.intercept_path_ - y[:, None]
+    assert_allclose(model.path_["rss"], weights @ residuals**2)
+    assert_array_equal(model.coef_, model.coef_path_[model.chosen_row_])
+
+
+@every_validated
+def test_at_gives_another_row_and_leaves_the_model_alone(estimator, knob):
+    X, y = draw()
+    model = clone(estimator).fit(X, y)
+    before = model.predict(X)
+    other = model.at(**{knob: model.path_[knob].tolist()[1]})
+    assert_allclose(other.predict(X), X @ model.coef_path_[1] + model.intercept_path_[1])
+    assert_allclose(clone(other).fit(X, y).predict(X), other.predict(X))
+    assert_array_equal(model.predict(X), before)
+
+
+@every_estimator
+def test_rows_of_weight_zero_do_not_exist(estimator):
+    X, y = draw()
+    weights = (np.arange(len(y)) % 4).astype(float)
+    kept = weights > 0
+    model = clone(estimator).fit(X, np.where(kept, y, 1e9), weights)
+    assert_allclose(model.coef_, clone(estimator).fit(X[kept], y[kept], weights[kept]).coef_)
+
+
+@every_estimator
+def test_units_do_not_matter(estimator):
+    X, y = draw()
+    scales = np.logspace(-120, 120, X.shape[1])
+    model = clone(estimator).fit(X, y)
+    rescaled = clone(estimator).fit((X + 1e4) * scales, 40 * y)
+    assert_allclose(rescaled.coef_ * scales, 40 * model.coef_, rtol=1e-7)
+
+
+@every_estimator
+def test_a_constant_column_changes_no_prediction(estimator):
+    X, y = draw()
+    padded = np.insert(X, 2, 0.7, axis=1)
+    model = clone(estimator).fit(padded, y)
+    assert model.coef_[2] == 0
+    assert_allclose(model.predict(padded), clone(estimator).fit(X, y).predict(X))
+
+
+@every_estimator
+def test_threads_do_not_change_the_answer(estimator):
+    X, y = draw(n=90_000)
+    one, three = (with_parameters(estimator, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    assert_array_equal(one.coef_, three.coef_)
+
+
+@every_estimator
+def test_leaves_its_input_alone_and_lets_go_of_it(estimator):
+    X, y = draw(n=5000)
+    X.flags.writeable = y.flags.writeable = False
+    model = clone(estimator).fit(X, y)
+    references = weakref.ref(X), weakref.ref(y)
+    size = X.nbytes
+    del X, y
+    gc.collect(1)
+    assert [reference() for reference in references] == [None, None]
+    assert len(pickle.dumps(model)) < size / 4
+
+
+@every_estimator
+def test_pickles(estimator):
+    X, y = datasets.credit()
+    model = clone(estimator).fit(X, y)
+    getattr(model, "path_", None)
+    pickled = pickle.dumps(model)
+    assert b"DataFrame" not in pickled
+    assert_array_equal(pickle.loads(pickled).predict(X), model.predict(X))
+    assert str(pickle.loads(pickled).summary()) == str(model.summary())
+
+
+@every_estimator
+def test_works_in_a_pipeline_under_grid_search(estimator):
+    X, y = draw()
+    pipeline = make_pipeline(StandardScaler(), clone(estimator))
+    parameter = f"{pipeline.steps[-1][0]}__fit_intercept"
+    search = GridSearchCV(pipeline, {parameter: [False, True]}, cv=3).fit(X, y + 50)
+    assert search.best_params_ == {parameter: True}
+
+
+@pytest.mark.parametrize("estimator", TRANSFORMERS, ids=repr)
+def test_set_output_gives_a_named_table(estimator):
+    X, y = draw()
+    model = clone(estimator).set_output(transform="pandas").fit(X, y)
+    assert list(model.transform(X).columns) == list(model.get_feature_names_out())
+
+
+@every_estimator
+def test_reports_dropped_rows(estimator):
+    X, y = draw()
+    X[[3, 9], 1] = np.nan
+    with pytest.raises(ValueError, match="x1"):
+        clone(estimator).fit(X, y)
+    model = with_parameters(estimator, missing="drop").fit(X, y)
+    assert (model.n_rows_, model.n_dropped_) == (58, 2)
+    assert "2 incomplete rows dropped" in str(model.summary())
+
+
+@every_estimator
+def test_a_failed_fit_leaves_no_model(estimator):
+    X, y = draw()
+    model = clone(estimator).fit(X, y)
+    X[5, 2] = np.inf
+    with pytest.raises(ValueError, match="x2"):
+        model.fit(X, y)
+    with pytest.raises(NotFittedError):
+        model.summary()
+
+
+@every_estimator
+def test_a_bad_value_names_its_parameter(estimator):
+    X, y = draw()
+    for name in estimator.get_params():
+        with pytest.raises((ValueError, TypeError), match=name):
+            with_parameters(estimator, **{name: -1.5}).fit(X, y)
