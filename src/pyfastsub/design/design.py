@@ -1,6 +1,7 @@
 """What was learned about X at fit, replayed on new rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from pyfastsub._types import Bools, Floats, Ints
 from pyfastsub.design.coding import Coding
 from pyfastsub.design.columns import Columns
 from pyfastsub.design.expressions import Expression, State
+from pyfastsub.design.lazy import header_of, map_rows, select_columns
 from pyfastsub.design.numbers import row_blocks
 from pyfastsub.design.source import Source
-from pyfastsub.design.tables import Table, as_table
+from pyfastsub.design.tables import Table, as_table, is_lazy
 from pyfastsub.design.terms import Term, find_terms, group_terms
 from pyfastsub.design.wording import listing, suggestion
 
@@ -48,11 +50,16 @@ class Design:
         return out
 
     def predict(self, X: Any, coef: Floats, intercept: float) -> Floats:
-        """`matrix(X) @ coef + intercept`. Terms whose coefficients are all 0 are not read."""
+        """`matrix(X) @ coef + intercept`. Terms whose coefficients are all 0 are not read.
+
+        For a Dask collection the result is one too, and nothing is computed yet.
+        """
+        if is_lazy(X):
+            self._find_inputs(header_of(X), _inputs(self._used_by(coef)))  # fail now, not later
+            lazy: Floats = map_rows(partial(self.predict, coef=coef, intercept=intercept), X)
+            return lazy
         table = as_table(X)
-        nonzero = set(np.flatnonzero(coef).tolist())
-        used = [term for term in self.coding.terms if not nonzero.isdisjoint(term.columns)]
-        columns, wanted = self._columns(table, used)
+        columns, wanted = self._columns(table, self._used_by(coef))
         coef = coef[wanted]
         prediction = np.empty(table.n_rows)
         with np.errstate(invalid="ignore", over="ignore"):
@@ -66,14 +73,20 @@ class Design:
 
     def select_inputs(self, X: Any, inputs: Iterable[int]) -> Any:
         """These columns of X, matched as `predict` matches them, in X's kind of container."""
-        table, inputs = as_table(X), [int(i) for i in inputs]
+        table = header_of(X) if is_lazy(X) else as_table(X)
+        inputs = [int(i) for i in inputs]
         places = self._find_inputs(table, inputs)
-        return table.select(inputs if places is None else places[inputs].tolist())
+        columns = inputs if places is None else places[inputs].tolist()
+        return select_columns(X, columns) if is_lazy(X) else table.select(columns)
+
+    def _used_by(self, coef: Floats) -> list[Term]:
+        nonzero = set(np.flatnonzero(coef).tolist())
+        return [term for term in self.coding.terms if not nonzero.isdisjoint(term.columns)]
 
     def _columns(self, table: Table, terms: Sequence[Term]) -> tuple[Columns, Bools]:
         wanted = np.zeros(len(self.coef_names), bool)
         wanted[[column for term in terms for column in term.columns]] = True
-        places = self._find_inputs(table, (i for term in terms for i in term.inputs))
+        places = self._find_inputs(table, _inputs(terms))
         source = Source(table, self.input_names, places, self.states)
         return Columns(self.coding, source, wanted), wanted
 
@@ -97,3 +110,7 @@ class Design:
                 + (suggestion(absent[0], unknown) if unknown else "Add them.")
             )
         return np.array([place.get(name, -1) for name in names], np.intp)
+
+
+def _inputs(terms: Iterable[Term]) -> Iterable[int]:
+    return (column for term in terms for column in term.inputs)

@@ -13,6 +13,10 @@ from pyfastsub.design.tables import Table
 from pyfastsub.design.wording import listing
 
 
+class GapError(ValueError):
+    """The data hold NaN or infinity."""
+
+
 @dataclass
 class Gaps:
     """Counts by column, over `n_rows` rows."""
@@ -26,7 +30,7 @@ class Gaps:
             self.n_rows + other.n_rows, self.missing + other.missing, self.infinite + other.infinite
         )
 
-    def error(self, cure_for_missing: str) -> ValueError:
+    def error(self, cure_for_missing: str) -> GapError:
         sentences = []
         if self.missing:
             sentences.append(f"There are missing values (NaN) in {self.missing_by_column()}.")
@@ -37,7 +41,7 @@ class Gaps:
             counts = self._by_column(self.infinite)
             sentences.append(f"There is infinity in {counts}. Correct or drop those rows.")
         overflow = "The values are so large that they overflow to infinity. Rescale the columns."
-        return ValueError(" ".join(sentences) or overflow)
+        return GapError(" ".join(sentences) or overflow)
 
     def missing_by_column(self) -> str:
         return self._by_column(self.missing)

@@ -14,12 +14,13 @@ from pyfastsub.design.numbers import NumberCopier, read_rows
 from pyfastsub.design.source import Source
 from pyfastsub.design.tables import Table, as_array
 
+NO_RESPONSE = "fit requires y to be passed, but the target y is None."
 _FIRST_ROWS = 4  # that a column must share with y before all of it is compared
 
 
 def read_response(y: Any, table: Table) -> Floats:
     if y is None:
-        raise ValueError("fit requires y to be passed, but the target y is None.")
+        raise ValueError(NO_RESPONSE)
     array = as_array(_in_row_order(y, "y", table))
     if array.ndim == 2 and array.shape[1] == 1:
         if not hasattr(y, "columns"):

@@ -27,8 +27,7 @@ class Rows:
         self.n_columns: int = len(coding.coef_names)
         self.n_dropped = n_dropped
         self.weights = weights
-        self._learners = [e for e, state in source.states.items() if any(state.values())]
-        self.learns_from_rows: bool = bool(self._learners)
+        self.learns_from_rows: bool = bool(source.learners)
 
     def block(self, index: Index, out: Floats | None = None) -> Floats:
         """`[design y]` for these positions among the rows that count, in `out` or a new array."""
@@ -43,7 +42,7 @@ class Rows:
     def relearn(self, train: Ints) -> "Rows":
         """The same rows and columns, with the formula's transforms learned from `train` alone."""
         rows = train if self.kept is None else self.kept[train]
-        states: dict[Expression, State] = {expression: {} for expression in self._learners}
+        states: dict[Expression, State] = {expression: {} for expression in self._source.learners}
         for expression, state in states.items():
             expression.evaluate(self._source.series(expression, rows), state)
         source = self._source.with_states(states)

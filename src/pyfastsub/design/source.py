@@ -34,6 +34,11 @@ class Source:
         self._labels: dict[int, Labels] = {}
         self._computed: dict[Expression, Basis | Labels] = {}
 
+    @property
+    def learners(self) -> list[Expression]:
+        """The expressions whose transforms have learned something from the rows."""
+        return [expression for expression, state in self.states.items() if any(state.values())]
+
     def place(self, column: int) -> int:
         return column if self.places is None else int(self.places[column])
 

@@ -18,18 +18,40 @@ from pyfastsub.design.rows import Rows
 from pyfastsub.design.source import Source
 from pyfastsub.design.tables import Table
 
-_CURE_FOR_MISSING = 'Fill them in, or pass missing="drop" to leave out the incomplete rows.'
+CURE_FOR_MISSING = 'Fill them in, or pass missing="drop" to leave out the incomplete rows.'
 
 
 @dataclass
 class Survey:
     n_given: int
-    n_rows: int  # that count
+    sizes: tuple[int, ...]  # of each part, in rows that count
+    n_dropped: int = 0
     y_range: tuple[float, float] = (np.inf, -np.inf)
     dropped: Gaps | None = None  # the gaps that made rows be dropped
     copies_of_y: list[str] = field(default_factory=list)
     censuses: dict[Variable, Census] = field(default_factory=dict)
     suffixes: dict[Variable, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.sizes)
+
+    def __add__(self, other: "Survey") -> "Survey":
+        copies = [set(part.copies_of_y) for part in (self, other) if part.n_rows] or [set()]
+        in_both = self.censuses.keys() & other.censuses.keys()
+        added = {
+            variable: self.censuses[variable] + other.censuses[variable] for variable in in_both
+        }
+        return Survey(
+            self.n_given + other.n_given,
+            self.sizes + other.sizes,
+            self.n_dropped + other.n_dropped,
+            (min(self.y_range[0], other.y_range[0]), max(self.y_range[1], other.y_range[1])),
+            self.dropped + other.dropped if self.dropped and other.dropped else None,
+            sorted(set.intersection(*copies)),
+            self.censuses | other.censuses | added,
+            self.suffixes | other.suffixes,
+        )
 
     def check_rows(self, fit_intercept: bool) -> None:
         if self.n_rows < 2:
@@ -46,12 +68,15 @@ class Survey:
                 "explain y perfectly. Drop it from X."
             )
 
-    def coding(self, names: tuple[str, ...], formula: Formula | None) -> Coding:
-        if formula is None and not self.censuses and not self.suffixes:
-            return numeric_coding(names)
+    def coding(self, table: Table, formula: Formula | None) -> Coding:
+        names, suffixes = table.names, self.suffixes
+        if formula is None:
+            if not self.censuses and not table.booleans:
+                return numeric_coding(names)
+            suffixes = dict.fromkeys(table.booleans, ("[True]",))  # each is its own dummy
         found = {v: find_levels(name_of(v, names), census) for v, census in self.censuses.items()}
         levels = {variable: levels for variable, levels in found.items() if levels is not None}
-        return lay_out(names, formula, levels, self.suffixes)
+        return lay_out(names, formula, levels, suffixes)
 
     def _too_few_rows(self) -> str:
         if self.dropped and self.dropped.missing:
@@ -75,7 +100,7 @@ class TrainingTable:
         self, table: Table, y: Any, sample_weight: Any, formula: Formula | None, missing: str
     ) -> None:
         self.source = source = Source(table, table.names)
-        source.cure_for_missing = _CURE_FOR_MISSING
+        source.cure_for_missing = CURE_FOR_MISSING
         self._formula = formula
         self._inputs: Sequence[int] = (
             range(len(table.names)) if formula is None else inputs_of(formula.variables)
@@ -93,22 +118,19 @@ class TrainingTable:
             self._drop_incomplete_rows()
         if self._weights is not None:
             self._weights = self._counting(self._weights)
-            if not np.isfinite(self._weights).all():
-                raise self._gap_error()
 
     def survey(self) -> Survey:
         source, y = self.source, self._counting(self._y)
-        survey = Survey(source.table.n_rows, len(y), dropped=self._dropped)
+        survey = Survey(source.table.n_rows, (len(y),), self._n_dropped, dropped=self._dropped)
         if not len(y):
             return survey
         survey.y_range = low, high = float(y.min()), float(y.max())
-        if not -np.inf < low <= high < np.inf:
+        weights_are_finite = self._weights is None or np.isfinite(self._weights).all()
+        if not (weights_are_finite and -np.inf < low <= high < np.inf):
             raise self._gap_error()
         variables = self._formula.variables if self._formula else sorted(source.table.non_numeric)
         for variable in variables:
             self._survey_variable(variable, survey)
-        if self._formula is None:  # a boolean column is its own dummy, so it is simply copied
-            survey.suffixes = dict.fromkeys(source.table.booleans, ("[True]",))
         # Not for arrays: scikit-learn's own checks of an estimator fit y = X[:, 0].
         if source.table.has_header:
             survey.copies_of_y = find_response_in(source, self._inputs, self._y, self._y_name)
@@ -116,6 +138,10 @@ class TrainingTable:
 
     def rows(self, coding: Coding) -> Rows:
         return Rows(coding, self.source, self._y, self._weights, self._n_dropped)
+
+    def gaps(self) -> Gaps:
+        """Those in the rows that count."""
+        return self.source.gaps(self._inputs, self._vectors)[0]
 
     def _survey_variable(self, variable: Variable, survey: Survey) -> None:
         source = self.source
@@ -154,7 +180,7 @@ class TrainingTable:
         return values if self.source.rows is None else values[self.source.rows]
 
     def _gap_error(self) -> ValueError:
-        return self.source.gaps(self._inputs, self._vectors)[0].error(_CURE_FOR_MISSING)
+        return self.gaps().error(CURE_FOR_MISSING)
 
 
 def _check_row_by_row(expression: Expression, source: Source) -> None:

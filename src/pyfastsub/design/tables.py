@@ -164,7 +164,11 @@ class _Arrow(Table):
         return self.data.select(columns)
 
 
-def library_of(data: Any) -> str:
+def is_lazy(data: Any) -> bool:
+    return _library_of(data) == "dask"
+
+
+def _library_of(data: Any) -> str:
     """The package that an object's type comes from, found without importing any."""
     return type(data).__module__.partition(".")[0]
 
@@ -172,7 +176,9 @@ def library_of(data: Any) -> str:
 def as_table(X: Any) -> Table:
     if isinstance(X, pd.DataFrame):
         return _Pandas(X)
-    library = library_of(X)
+    if is_lazy(X):
+        raise TypeError("Only fit, predict and transform take a Dask collection. Pass X.compute().")
+    library = _library_of(X)
     if library == "polars" and hasattr(X, "collect"):
         raise TypeError("X is a polars LazyFrame. Pass X.collect().")
     if library in ("polars", "pyarrow") and hasattr(X, "columns"):

@@ -5,9 +5,11 @@ from typing import Any
 
 from pyfastsub.design.design import Design
 from pyfastsub.design.formula import Formula, parse_formula
+from pyfastsub.design.lazy import header_of
+from pyfastsub.design.partitioned import PartitionedRows
 from pyfastsub.design.rows import Rows
 from pyfastsub.design.survey import TrainingTable
-from pyfastsub.design.tables import Table, as_table
+from pyfastsub.design.tables import Table, as_table, is_lazy
 
 
 def read_training_data(
@@ -19,7 +21,7 @@ def read_training_data(
     terms: Any = None,
     missing: str = "raise",
     fit_intercept: bool = True,
-) -> tuple[Design, Rows]:
+) -> tuple[Design, Rows | PartitionedRows]:
     """Checks the training data, and returns its design and the rows that count.
 
     Numeric columns are not scanned for NaN and infinity, which would cost a pass over them.
@@ -27,12 +29,15 @@ def read_training_data(
     """
     if missing not in ("raise", "drop"):
         raise ValueError(f'missing must be "raise" or "drop", not {missing!r}.')
-    table = as_table(X)
+    table = header_of(X) if is_lazy(X) else as_table(X)
     parsed = _read_header(table, formula, fit_intercept)
+    if is_lazy(X):
+        rows = PartitionedRows((X, y, sample_weight), table, parsed, missing, fit_intercept)
+        return Design(table, rows.coding, {}, terms), rows
     training = TrainingTable(table, y, sample_weight, parsed, missing)
     survey = training.survey()
     survey.check_rows(fit_intercept)
-    coding = survey.coding(table.names, parsed)
+    coding = survey.coding(table, parsed)
     return Design(table, coding, training.source.states, terms), training.rows(coding)
 
 
