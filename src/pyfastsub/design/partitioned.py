@@ -56,6 +56,11 @@ class PartitionedRows:
         self.n_columns = len(self.coding.coef_names)
 
     @property
+    def is_counted(self) -> bool:
+        """Whether the numbers of rows are known without a pass."""
+        return self._sizes is not None
+
+    @property
     def sizes(self) -> tuple[int, ...]:
         """How many rows count in each partition. Finding out may take a pass."""
         if self._sizes is None:
@@ -72,7 +77,7 @@ class PartitionedRows:
 
     @property
     def n_dropped(self) -> int:
-        return self._surveyed().n_dropped
+        return self._surveyed().n_dropped if self._reader.missing == "drop" else 0
 
     def map(self, function: Callable[..., Any], *extras: Sequence[Any]) -> list[Any]:
         """A delayed `function(rows, number, *extra)` for each partition, empty ones included.

@@ -12,9 +12,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from pyfastsub._types import Floats, Ints
-from pyfastsub.design import Design, read_training_data
+from pyfastsub.design import Design, PartitionedRows, read_training_data
 from pyfastsub.parallel import blas_threads, resolve_n_jobs
 from pyfastsub.parameters import check_flag, check_n_jobs, check_option
+from pyfastsub.partitions import PartitionedSample
 from pyfastsub.path import Path
 from pyfastsub.progress import ProgressOption
 from pyfastsub.sample import Sample
@@ -177,6 +178,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
             fit_intercept=self.fit_intercept,
         )
         n_threads = resolve_n_jobs(self.n_jobs)
+        if isinstance(rows, PartitionedRows):
+            return design, PartitionedSample(rows, bool(self.fit_intercept), n_threads, groups)
         return design, Sample(rows, bool(self.fit_intercept), n_threads, (X, y, groups))
 
     def _adopt(self, design: Design, n_rows: int, n_dropped: int) -> None:

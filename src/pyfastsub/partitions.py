@@ -1,0 +1,142 @@
+"""The pass over the rows of a Dask collection: each partition is factored where it lies."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyfastsub._types import Floats, Ints
+from pyfastsub.design import PartitionedRows, Rows
+from pyfastsub.factor import Factor
+from pyfastsub.folds import Split, make_splits
+from pyfastsub.parameters import is_number
+from pyfastsub.sample import Sample
+
+# Shuffling more rows would take gigabytes in the calling process.
+_LONGEST_SHUFFLE = 10_000_000
+_MOST_CELLS = 1000
+
+# A cell is a set of rows that no split divides, so every training or test set is a union of cells.
+# For k-fold cross-validation the cells are the folds.
+Cells = dict[int, Factor]
+
+
+class PartitionedSample(Sample):
+    """A sample whose rows stay with Dask. Its `splits` list cells, not rows."""
+
+    rows: PartitionedRows  # type: ignore[assignment]
+
+    def __init__(self, rows: PartitionedRows, centred: bool, n_threads: int, groups: Any) -> None:
+        super().__init__(rows, centred, n_threads, (None, None, groups))  # type: ignore[arg-type]
+        self._row_groups = groups
+        self._cells: Cells = {}
+        if not rows.is_counted:  # a fit asks for the count first, and one pass can give both
+            _ = self.whole
+
+    @cached_property
+    def whole(self) -> Factor:
+        """The factor of all the rows."""
+        cells = self._cells or self.rows.reduce(partial(_factor_cells, self.centred), _merge_cells)
+        return Factor.merge(list(cells.values()))
+
+    def split(self, cv: Any, random_state: Any) -> None:
+        """Divide the rows into the folds that `cv` describes, whatever the partitioning."""
+        if isinstance(cv, str):
+            raise ValueError(f"cv={cv!r} is not offered for a Dask collection. Use cv=10.")
+        ends = np.cumsum(self.rows.sizes).tolist()
+        cells: list[Any]
+        if ends[-1] > _LONGEST_SHUFFLE and is_number(cv) and self._row_groups is None:
+            seed = int(np.random.default_rng(random_state).integers(2**63))
+            cells = [partial(_draw_cells, cv, seed, start) for start in [0, *ends[:-1]]]
+            self.splits = [Split(None, np.array([i])) for i in range(int(cv) if cv > 1 else 1)]
+        else:
+            cell_of_row, self.splits = _find_cells(self._split_rows(cv, random_state), ends[-1])
+            cells = np.split(cell_of_row, ends[:-1])
+        self._cells = self.rows.reduce(partial(_factor_cells, self.centred), _merge_cells, cells)
+
+    def fold(self, number: int) -> tuple[Factor, Factor]:
+        """The training and test factors of one of `splits`."""
+        split = self.splits[number]
+        train, test = split.training_rows(len(self._cells)), split.test
+        return self._merge(train), self._merge(test)
+
+    def blocks(self) -> Iterator[tuple[Floats, Floats | None]]:
+        """A further pass, which brings the partitions here one at a time."""
+        for task, size in zip(self.rows.map(_blocks), self.rows.sizes, strict=True):
+            if size:
+                yield from task.compute()
+
+    def _merge(self, cells: Ints) -> Factor:
+        return Factor.merge([self._cells[cell] for cell in cells.tolist()])
+
+    def _split_rows(self, cv: Any, random_state: Any) -> list[Split]:
+        """The very splits that these rows would get in memory."""
+        n_given, kept = self.rows.n_rows, None
+        if not is_number(cv):  # a splitter numbers all the rows, not only those that count
+            counting = self.rows.reduce(_counting, np.concatenate)
+            n_given, kept = len(counting), np.flatnonzero(counting)
+        groups = None if self._row_groups is None else np.asarray(self._row_groups)
+        return make_splits(cv, random_state, n_given, kept, (np.empty((n_given, 0)), None, groups))
+
+
+def _find_cells(splits: list[Split], n_rows: int) -> tuple[Any, list[Split]]:
+    """The cell of each row, and the splits in terms of cells."""
+    cells = np.zeros(n_rows, np.intp)
+    for split in splits:
+        for rows in split:
+            if rows is not None:
+                # By how often a row is listed, since a bootstrap sample repeats rows.
+                times = np.bincount(rows, minlength=n_rows)
+                cells, _ = pd.factorize(cells * (times.max() + 1) + times)
+        if cells.max() >= _MOST_CELLS:
+            raise ValueError(
+                f"cv cuts the rows into over {_MOST_CELLS} pieces, too many for a Dask collection. "
+                "Use fewer splits, or ones whose test sets do not overlap."
+            )
+    sizes = np.bincount(cells)
+
+    def in_cells(rows: Ints) -> Ints:
+        return np.arange(len(sizes)).repeat(np.bincount(cells[rows], minlength=len(sizes)) // sizes)
+
+    splits = [
+        Split(None if s.train is None else in_cells(s.train), in_cells(s.test)) for s in splits
+    ]
+    return cells.astype(np.min_scalar_type(len(sizes))), splits
+
+
+def _draw_cells(cv: float, seed: int, start: int, n_rows: int) -> Ints:
+    """Each row draws its fold, from the place in one random stream that its position gives."""
+    draws = np.random.Generator(np.random.PCG64(seed).advance(start)).random(n_rows)
+    return (draws * cv if cv > 1 else draws >= cv).astype(np.intp)
+
+
+def _factor_cells(
+    centred: bool, rows: Rows, number: int, cells: Ints | Callable[[int], Ints] | None = None
+) -> Cells:
+    if not rows.n_rows:
+        return {}
+    read = Sample(rows, centred, 1, (None, None, None))._read
+    if cells is None:
+        return {0: read(rows, None)}
+    cells = cells(rows.n_rows) if callable(cells) else cells
+    if len(cells) != rows.n_rows:
+        raise ValueError("X gave different rows when it was computed again. Pass X.persist().")
+    present = np.flatnonzero(np.bincount(cells)).tolist()
+    return {cell: read(rows, np.flatnonzero(cells == cell)) for cell in present}
+
+
+def _merge_cells(parts: list[Cells]) -> Cells:
+    cells = sorted({cell for part in parts for cell in part})
+    return {cell: Factor.merge([part[cell] for part in parts if cell in part]) for cell in cells}
+
+
+def _blocks(rows: Rows, number: int) -> list[tuple[Floats, Floats | None]]:
+    return list(Sample(rows, False, 1, (None, None, None)).blocks())
+
+
+def _counting(rows: Rows, number: int) -> Any:
+    counts = np.zeros(rows.n_given, bool)
+    counts[slice(None) if rows.kept is None else rows.kept] = True
+    return counts
