@@ -65,6 +65,11 @@ def test_awkward_column_names(frame, y, read):
     assert_allclose(block.T[:3], [frame["a"] * frame["b"], frame["sex"] == "m", frame["a"]])
 
 
+def test_dotted_names_need_no_quotes(frame, y, read):
+    _, block = read(frame.rename(columns={"b": "Lot.Area"}), y, formula="np.log(Lot.Area)")
+    assert_allclose(block[:, 0], np.log(frame["b"]))
+
+
 def test_small_integers_do_not_wrap(y, read):
     _, block = read(np.full((60, 2), 100, np.int8), y, formula="x0:x1 + I(x0**2)")
     assert_array_equal(block[:, :2], 10_000)

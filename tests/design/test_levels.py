@@ -56,7 +56,7 @@ def test_dates_are_refused(form, y, read, convert):
 
 
 def test_spaces_and_unicode_forms_make_no_levels(y, read, convert):
-    X = cycle("Z\u00fcrich", " Zu\u0308rich", "New York ", "New\u00a0 York")
+    X = cycle("Z\u00fcrich", " Zu\u0308rich", "New York\u200b ", "New\u00a0 York")
     design, block = read(convert(X), y)
     assert design.coef_names == ("c[Z\u00fcrich]",)
     assert_array_equal(block[:, 0], np.tile([1, 1, 0, 0], 15))
@@ -67,6 +67,12 @@ def test_letter_case_is_refused_unless_the_type_is_categorical(y, read):
     with pytest.raises(ValueError, match="'c' holds both 'AA' and 'Aa'"):
         read(X, y)
     assert read(X.astype("category"), y)[0].coef_names == ("c[Aa]", "c[aa]")
+
+
+@pytest.mark.parametrize("variant", ["NewYork", "New York.", "\uff2eew York"])
+def test_levels_that_are_nearly_the_same_are_refused(variant, y, read):
+    with pytest.raises(ValueError, match="'c' holds both 'New York' and"):
+        read(cycle("New York", variant), y)
 
 
 def test_a_categorical_keeps_its_order_and_loses_unused_levels(y, read):

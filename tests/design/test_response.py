@@ -57,6 +57,11 @@ def test_y_left_in_x_is_refused(frame, read, convert):
         read(convert(frame), np.log(frame["b"]))
 
 
+def test_y_left_in_x_as_objects_is_refused(frame, read):
+    with pytest.raises(ValueError, match="'a' of X is the response"):
+        read(frame.astype(object), frame["a"].to_numpy())
+
+
 def test_what_only_resembles_y_left_in_x_is_accepted(frame, read):
     assert read(frame, frame["a"] + frame["b"])[1].shape == (60, 7)
     assert read(frame, frame["a"].shift(-1), missing="drop")[1].shape == (59, 7)
@@ -76,7 +81,7 @@ def test_a_constant_y_can_be_fitted_only_through_the_origin(frame, read):
         ("Salary", "y should be a 1d array"),
         (np.ones((60, 2)), r"shape is \(60, 2\)"),
         (np.arange(59), "60 rows but y has 59"),
-        (["1,5"] * 60, "'y' must hold numbers.*'1,5'"),
+        (["333", "1,5"] * 30, "'y' must hold numbers.*'1,5'"),
         (pd.date_range("2020", periods=60), "'y' must hold numbers"),
         (np.r_[np.inf, 1:60], "infinity in 'y'"),
     ],

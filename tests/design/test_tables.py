@@ -101,6 +101,7 @@ def test_column_names_that_are_not_strings(frame, y, read):
         (pd.DataFrame(np.ones((60, 2)), columns=["a", "a"]), ValueError, "duplicate.*'a'"),
         (pd.DataFrame({"Unnamed: 0": range(60)}), ValueError, "'Unnamed: 0'.*index_col"),
         (pd.DataFrame({"tags": [[1]] * 60}), TypeError, "'tags' holds lists"),
+        (pd.DataFrame({"tags": [(1, 2)] * 60}), TypeError, "'tags' holds lists"),
         (pl.DataFrame({"tags": [[1]] * 60}), TypeError, "'tags' holds lists"),
         (pl.LazyFrame({"a": range(60)}), TypeError, "collect"),
     ],

@@ -78,6 +78,10 @@ class _Renamer(ast.NodeTransformer):
                 return ast.Call(function, node.args, node.keywords)
         return self.generic_visit(node)
 
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        dotted = ast.unparse(node)  # a name in R's style, such as Lot.Area
+        return self._column(dotted) if dotted in self.names else self.generic_visit(node)
+
     def visit_Name(self, node: ast.Name) -> ast.AST:
         known = node.id in _functions() or node.id in ("int", "float", "str", "bool")
         return node if known and node.id not in self.names else self._column(node.id)

@@ -1,5 +1,6 @@
 """A column that is not plainly numeric, held as its distinct values and a code for each row."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -69,13 +70,17 @@ class Labels:
         return np.array([value is None for value in self.values]).take(self.codes)
 
     def as_numbers(self, name: str, rows: Ints | None) -> Floats:
-        """One number per row, NaN where it is missing."""
+        """One number per row, NaN where it is missing. Anything else is an error."""
         numeric = [is_number(value) for value in self.values]
-        for value in self._strays(numeric, rows):
-            if value is not None:
-                refuse_as_number(name, value)
-        numbers = [float(v) if ok else np.nan for v, ok in zip(self.values, numeric, strict=True)]
-        return np.array(numbers).take(self.codes)
+        if strays := [value for value in self._strays(numeric, rows) if value is not None]:
+            refuse_as_number(name, max(strays, key=oddness))
+        return self.floats()
+
+    def floats(self) -> Floats:
+        """One number per row, NaN where it holds anything else."""
+        return np.array([float(v) if is_number(v) else np.nan for v in self.values]).take(
+            self.codes
+        )
 
     def as_levels(self, levels: Sequence[Any], name: str, rows: Ints | None) -> Codes | None:
         """Each row's position in `levels`, or None if some value is missing."""
@@ -120,6 +125,11 @@ def is_number(value: Any) -> bool:
     return isinstance(value, Real | Decimal | np.bool_)
 
 
+def oddness(value: Any) -> int:
+    """How unlike a plain number a value is written. The oddest is what a message should show."""
+    return len(re.sub(r"[-0-9.]", "", str(value)))
+
+
 def refuse_as_number(name: str, value: Any) -> NoReturn:
     if isinstance(value, complex):
         raise ValueError(f"Complex data not supported: {name!r} holds {value!r}.")
@@ -140,7 +150,8 @@ def nested_values_error(name: str) -> TypeError:
 def _tidy(value: Any) -> Any:
     """Text without stray spaces, in one Unicode form; None for blank text and for NaN."""
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", " ".join(value.split())) or None
+        words = value.replace("\u200b", "").replace("\ufeff", "").split()  # zero-width spaces
+        return unicodedata.normalize("NFC", " ".join(words)) or None
     return None if pd.isna(value) is True else value
 
 
@@ -151,10 +162,12 @@ def _factorize(array: Any) -> tuple[Ints, Any]:
         # File readers share one object among equal strings, and addresses hash far faster.
         array = np.asarray(array)
         if len(set(map(id, array[:_SAMPLE]))) < _SAMPLE // 4:
-            codes, addresses = pd.factorize(np.frombuffer(array.tobytes(), np.intp))
+            codes, addresses = pd.factorize(
+                np.frombuffer(array.tobytes(), np.intp), size_hint=_SAMPLE
+            )
             example = np.empty(len(addresses), np.intp)
             example[codes] = np.arange(len(codes))
             merged, values = pd.factorize(array[example])
             return merged.take(codes), values
-    codes, values = pd.factorize(array)
+    codes, values = pd.factorize(array, size_hint=_SAMPLE)
     return codes, values

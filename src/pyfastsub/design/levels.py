@@ -2,13 +2,20 @@
 
 import datetime
 import re
+import unicodedata
 from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyfastsub.design.labels import Census, is_number, refuse_as_number
+from pyfastsub.design.labels import (
+    Census,
+    is_number,
+    nested_values_error,
+    oddness,
+    refuse_as_number,
+)
 
 MOST_LEVELS = 100  # of a column that is not declared categorical
 _FEW_LEVELS = 5  # up to here a column is no identifier, however few the rows
@@ -42,7 +49,7 @@ def find_levels(name: str, census: Census) -> tuple[Any, ...] | None:
         _refuse_other_types(name, counts)
         _refuse_numbers_as_text(name, counts)
         _refuse_identifier(name, counts)
-        _refuse_mixed_case(name, counts)
+        _refuse_near_duplicates(name, counts)
     if census.ordered:
         return tuple(counts)
     return tuple(sorted(counts, key=None if all(map(is_number, counts)) else str))
@@ -67,14 +74,16 @@ def _refuse_other_types(name: str, counts: dict[Any, int]) -> None:
     for value in counts:
         if isinstance(value, complex):
             refuse_as_number(name, value)
+        if isinstance(value, tuple):
+            raise nested_values_error(name)
 
 
 def _refuse_numbers_as_text(name: str, counts: dict[Any, int]) -> None:
     numbers = dict.fromkeys(v for v in counts if is_number(v) or _NUMBER.fullmatch(str(v)))
     if _are_most(list(numbers), counts):
         others = [value for value in counts if value not in numbers]
-        texts = [value for value in numbers if isinstance(value, str)]
-        example = (others or [max(texts, key=_oddness)])[0]
+        texts = [value for value in numbers if not is_number(value)]
+        example = (others or [max(texts, key=oddness)])[0]
     elif len(counts) > _MOST_LEVELS_WITH_UNIT and (measured := _sharing_a_unit(counts)):
         example = measured[0]
     else:
@@ -84,10 +93,6 @@ def _refuse_numbers_as_text(name: str, counts: dict[Any, int]) -> None:
         "Convert it, for instance with pandas.to_numeric, or read the file again with the right "
         f"decimal=, thousands= and na_values=. {_IF_A_FACTOR}"
     )
-
-
-def _oddness(text: str) -> int:
-    return len(re.sub(r"[-\d.]", "", text))
 
 
 def _sharing_a_unit(counts: dict[Any, int]) -> list[Any]:
@@ -110,16 +115,17 @@ def _identifier_message(name: str, counts: dict[Any, int]) -> str:
     )
 
 
-def _refuse_mixed_case(name: str, counts: dict[Any, int]) -> None:
+def _refuse_near_duplicates(name: str, counts: dict[Any, int]) -> None:
     # Not merged, since case can carry meaning, as in the genotypes "AA", "Aa" and "aa".
     first_spelling: dict[str, Any] = {}
     for value in counts:
-        other = first_spelling.setdefault(str(value).casefold(), value)
+        plain = unicodedata.normalize("NFKC", str(value)).casefold().replace(" ", "").rstrip(".")
+        other = first_spelling.setdefault(plain, value)
         if other is not value:
             raise ValueError(
                 f"Column {name!r} holds both {other!r} and {value!r}, which differ only in letter "
-                "case or type. Spell them one way, in pandas with str.lower(), or keep them apart "
-                "by making the column categorical, with astype('category')."
+                "case, spacing or a full stop. Spell them one way, in pandas with str.lower() or "
+                "replace(), or keep them apart with astype('category')."
             )
 
 

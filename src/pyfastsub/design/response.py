@@ -1,7 +1,7 @@
 """Reads y and the weights, and pairs them with the rows of X."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from pyfastsub._types import Floats
-from pyfastsub.design.labels import Labels
+from pyfastsub.design.labels import Labels, is_number
 from pyfastsub.design.numbers import NumberCopier, read_rows
 from pyfastsub.design.source import Source
 from pyfastsub.design.tables import Table, as_array
@@ -41,7 +41,7 @@ def read_weights(sample_weight: Any, table: Table) -> Floats:
     return weights
 
 
-def find_response_in(source: Source, inputs: Iterable[int], y: Floats, y_name: Any) -> list[str]:
+def find_response_in(source: Source, inputs: Sequence[int], y: Floats, y_name: Any) -> list[str]:
     """The inputs that equal y, or that share its name and its ranks, as when y is their log."""
     table, rows = source.table, source.rows
     index = slice(None) if rows is None else rows
@@ -51,6 +51,10 @@ def find_response_in(source: Source, inputs: Iterable[int], y: Floats, y_name: A
     NumberCopier(table, columns, np.arange(len(columns))).write(first_rows, head)
     suspects = columns[(head == y[first_rows, None]).all(axis=0)].tolist()
     found = [i for i in suspects if np.array_equal(read_rows(table.vector(i), index), y[index])]
+    for i in table.non_numeric.intersection(inputs):
+        labels = source.labels(i)
+        if is_number(labels.values[labels.codes[first_rows][0]]):  # such as Decimal
+            found += [i] if np.array_equal(labels.floats()[index], y[index]) else []
     if isinstance(y_name, str) and y_name in table.names and table.names.index(y_name) in columns:
         namesake = table.names.index(y_name)
         steps = np.diff(y[index][np.argsort(read_rows(table.vector(namesake), index))])
