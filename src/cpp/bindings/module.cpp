@@ -5,10 +5,12 @@
 
 namespace pyfastsub {
 void bind_rows(pybind11::module_& module);
+void bind_shrinkage(pybind11::module_& module);
 }  // namespace pyfastsub
 
 PYBIND11_MODULE(_core, module) {
   module.doc() = "The compiled core of pyfastsub. Private: see _core.pyi.";
   module.def("supported_instruction_sets", &pyfastsub::supported_instruction_sets);
   pyfastsub::bind_rows(module);
+  pyfastsub::bind_shrinkage(module);
 }

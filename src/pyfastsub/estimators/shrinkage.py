@@ -8,12 +8,14 @@ import numpy as np
 from pyfastsub._types import Floats
 from pyfastsub.cross_validation import FoldErrors, cross_validate
 from pyfastsub.design import Design
+from pyfastsub.estimators.selector import Selector
 from pyfastsub.estimators.tuned import TunedModel
 from pyfastsub.factor import Factor
 from pyfastsub.parameters import check_integer, check_number, is_number, reject
 from pyfastsub.path import Path
 from pyfastsub.progress import ProgressOption
 from pyfastsub.sample import Sample
+from pyfastsub.solvers.lasso import lasso_path, lasso_range
 from pyfastsub.solvers.penalised import Penalised
 from pyfastsub.solvers.ridge import ridge_path, ridge_range
 
@@ -43,8 +45,12 @@ class Shrinkage(TunedModel):
             )
         return self._at_row(row, alpha=float(grid[row]))
 
-    def _solve(self, problem: Penalised, alphas: Floats) -> tuple[Floats, dict[str, Any]]:
-        """The coefficients on the unit-norm scale, and further columns for `path_`."""
+    def _solve(self, problem: Penalised, alphas: Floats) -> Floats:
+        """The coefficients on the unit-norm scale."""
+        return self._solve_whole(problem, alphas)[0]
+
+    def _solve_whole(self, problem: Penalised, alphas: Floats) -> tuple[Floats, dict[str, Any]]:
+        """For the fit on all the rows: those coefficients, and further columns for `path_`."""
         raise NotImplementedError
 
     def _alpha_range(self, problem: Penalised) -> tuple[float, float]:
@@ -63,7 +69,7 @@ class Shrinkage(TunedModel):
             return Penalised(factor, unpenalised, self.standardize)
 
         def validate(grid: Floats) -> FoldErrors:
-            return cross_validate(sample, lambda f: self._solve(pose(f), grid)[0], self.progress)
+            return cross_validate(sample, lambda f: self._solve(pose(f), grid), self.progress)
 
         errors = None
         if alphas is None:
@@ -74,7 +80,7 @@ class Shrinkage(TunedModel):
         elif not is_number(self.alpha):
             sample.split(self.cv, self.random_state)
             errors = validate(alphas)
-        scaled, columns = self._solve(pose(sample.whole), alphas)
+        scaled, columns = self._solve_whole(pose(sample.whole), alphas)
         path = Path.from_scaled(sample.whole, scaled, {"alpha": alphas, **columns})
         if errors is None:
             self._set_path(path, 0)
@@ -139,12 +145,89 @@ class Ridge(Shrinkage):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _solve(self, problem: Penalised, alphas: Floats) -> tuple[Floats, dict[str, Any]]:
+    def _solve_whole(self, problem: Penalised, alphas: Floats) -> tuple[Floats, dict[str, Any]]:
         scaled, freedom = ridge_path(problem, alphas)
         return scaled, {"df": freedom}
 
     def _alpha_range(self, problem: Penalised) -> tuple[float, float]:
         return ridge_range(problem)
+
+
+class Lasso(Selector, Shrinkage):
+    """The lasso and the elastic net, which minimise, on standardised columns,
+
+        RSS / 2n + alpha * (l1_ratio * sum(abs(b)) + (1 - l1_ratio) / 2 * sum(b^2)).
+
+    With weights, n is their sum. Coordinate descent finds the nonzero coefficients and an exact
+    solve settles them, until the duality gap is under `tol` times the objective.
+
+    Parameters
+    ----------
+    alpha, n_alphas
+        As for `Ridge`. The grid starts at the smallest penalty that leaves no column in.
+    l1_ratio : float from 0 to 1, default 1
+        1 is the lasso.
+    tol : float, default 1e-12
+    max_iter : int, default 1000
+        The most rounds at each penalty. Running out of them gives a ConvergenceWarning.
+    standardize, include, cv, rule, random_state
+        See `TunedModel`.
+    fit_intercept, formula, missing, n_jobs, progress
+        See `LinearModel`.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The penalty of the model in `coef_` and `intercept_`.
+    selected_ : list of str
+        The terms with a nonzero coefficient. Each dummy of a categorical is penalised on its own.
+    n_iter_ : int
+        The most rounds that any penalty of the path took.
+    path_ : DataFrame
+        alpha, size (the number of nonzero coefficients), rss and r2; and after cross-validation
+        cv_mse and cv_se. `coef_path_` and `intercept_path_` have the models.
+    """
+
+    l1_ratio: float
+    tol: float
+    max_iter: int
+
+    def __init__(
+        self,
+        alpha: Any = None,
+        l1_ratio: float = 1.0,
+        *,
+        n_alphas: int = 100,
+        tol: float = 1e-12,
+        max_iter: int = 1000,
+        standardize: bool = True,
+        include: Any = None,
+        cv: Any = 10,
+        rule: str = "min",
+        random_state: Any = 0,
+        fit_intercept: bool = True,
+        formula: str | None = None,
+        missing: str = "raise",
+        n_jobs: int | None = None,
+        progress: ProgressOption = "auto",
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("l1_ratio", self.l1_ratio, 0, 1)
+        check_number("tol", self.tol, 0, 1)
+        check_integer("max_iter", self.max_iter, 1)
+
+    def _solve(self, problem: Penalised, alphas: Floats) -> Floats:
+        return lasso_path(problem, alphas, self.l1_ratio, self.tol, self.max_iter)[0]
+
+    def _solve_whole(self, problem: Penalised, alphas: Floats) -> tuple[Floats, dict[str, Any]]:
+        scaled, self.n_iter_ = lasso_path(problem, alphas, self.l1_ratio, self.tol, self.max_iter)
+        return scaled, {"size": np.count_nonzero(scaled, axis=1)}
+
+    def _alpha_range(self, problem: Penalised) -> tuple[float, float]:
+        return lasso_range(problem, self.l1_ratio)
 
 
 def _search_grid(

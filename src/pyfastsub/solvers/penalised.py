@@ -54,6 +54,10 @@ class Penalised:
             return float(self.factor.total_weight**0.5)
         return float(self.scale.max() ** 0.5 * self.scale[self.scale > 0].min() ** 0.5)
 
+    @property
+    def relative_scale(self) -> Floats:
+        return self.scale / self.unit
+
     @cached_property
     def gram(self) -> Floats:
         return self.factor.gram if self.root is self.factor.root else self.root.T @ self.root

@@ -12,9 +12,10 @@ def ridge_path(problem: Penalised, alphas: Floats) -> tuple[Floats, Floats]:
 
     On dependent columns, alpha = 0 gives the limit: least squares of the smallest norm.
     """
-    spectrum = Spectrum(problem, ridge=float(alphas.min()))
     with np.errstate(over="ignore"):
-        inverse = 1 / (spectrum.eigenvalues + (alphas / problem.unit / problem.unit)[:, None])
+        ridges = alphas / problem.unit / problem.unit
+    spectrum = Spectrum(problem, ridge=float(ridges.min()))
+    inverse = 1 / (spectrum.eigenvalues + ridges[:, None])
     freedom = inverse @ spectrum.eigenvalues + problem.n_unpenalised
     return problem.complete(spectrum.solve(inverse)), freedom
 

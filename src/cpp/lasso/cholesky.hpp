@@ -1,0 +1,88 @@
+// A Cholesky factor that gains and loses rows. Part of the kernel in path.hpp.
+
+class Cholesky {
+ public:
+  Index size() const { return std::ssize(rows_); }
+
+  void clear() {
+    rows_.clear();
+    inverse_diagonal_.clear();
+  }
+
+  // `products` are the new row's entries before the diagonal.
+  //
+  // A dependent row gets a tiny pivot. A solve then points far along the dependency, and the line
+  // search that follows stops where one of the dependent columns leaves.
+  void append(Doubles products, double diagonal) {
+    constexpr double kSmallestPivot = 1e-14;
+    products.resize(padded(size()));
+    forward(products.data());
+    const double pivot = diagonal - dot(products.data(), products.data(), std::ssize(products));
+    inverse_diagonal_.push_back(1 / std::sqrt(std::max(pivot, kSmallestPivot * diagonal)));
+    rows_.push_back(std::move(products));
+  }
+
+  // Rotates the removed column into each later one.
+  void remove(Index place) {
+    rows_.erase(rows_.begin() + place);
+    inverse_diagonal_.erase(inverse_diagonal_.begin() + place);
+    Doubles carried(size());
+    for (Index i = place; i < size(); ++i) {
+      carried[i] = rows_[i][place];
+    }
+    for (Index j = place; j < size(); ++j) {
+      const double old_diagonal = 1 / inverse_diagonal_[j];
+      inverse_diagonal_[j] =
+          1 / std::sqrt((old_diagonal * old_diagonal) + (carried[j] * carried[j]));
+      const double cosine = old_diagonal * inverse_diagonal_[j];
+      const double sine = carried[j] * inverse_diagonal_[j];
+      rows_[j][j] = 0;
+      for (Index i = j + 1; i < size(); ++i) {
+        const double entry = rows_[i][j + 1];
+        rows_[i][j] = (cosine * entry) + (sine * carried[i]);
+        carried[i] = (cosine * carried[i]) - (sine * entry);
+      }
+    }
+  }
+
+  void solve(Doubles& values) const {
+    values.resize(padded(size()));
+    forward(values.data());
+    backward(values.data());
+  }
+
+ private:
+  // Both substitutions take a vector's worth of rows at a time: the part outside the diagonal block
+  // is then independent work, and only the small block is a chain of dependent steps.
+  void forward(double* values) const {
+    for (Index start = 0; start < size(); start += kLanes) {
+      const Index end = std::min(start + kLanes, size());
+      for (Index i = start; i < end; ++i) {
+        values[i] -= dot(rows_[i].data(), values, start);
+      }
+      for (Index j = start; j < end; ++j) {
+        const double value = values[j] *= inverse_diagonal_[j];
+        for (Index i = j + 1; i < end; ++i) {
+          values[i] -= rows_[i][j] * value;
+        }
+      }
+    }
+  }
+
+  void backward(double* values) const {
+    for (Index start = padded(size()) - kLanes; start >= 0; start -= kLanes) {
+      Accumulator earlier(values, start);
+      Vec block = load(values + start);
+      for (Index i = std::min(start + kLanes, size()) - 1; i >= start; --i) {
+        const double value = values[i] = block[i - start] * inverse_diagonal_[i];
+        if (i > start) {
+          block -= value * load(&rows_[i][start]);
+        }
+        earlier.push(-value, rows_[i].data());
+      }
+    }
+  }
+
+  std::vector<Doubles> rows_;  // the entries before the diagonal, padded with zeros
+  Doubles inverse_diagonal_;
+};

@@ -1,0 +1,182 @@
+// The fit at one penalty, on the working columns. Part of the kernel in path.hpp.
+//
+// Coordinate descent finds which coefficients are nonzero, and their signs, in a few sweeps, but on
+// collinear columns takes almost for ever to settle their values. Given the signs the objective is
+// quadratic, so one Newton step settles them exactly.
+
+template <typename Updates>
+class Descent {
+ public:
+  Descent(const LassoProblem& problem, Updates& updates)
+      : problem_(problem),
+        updates_(updates),
+        is_elastic_(*std::ranges::max_element(problem.l2) > 0),
+        coef_(problem.l1.size()),
+        slope_(coef_.size()),
+        step_(coef_.size()),
+        columns_(problem, updates) {
+    refresh();
+  }
+
+  const Doubles& coef() const { return coef_; }
+  const Indices& active() const { return active_; }
+
+  // The rounding error in a correlation. A smaller violation of optimality means nothing.
+  double noise() const { return noise_; }
+
+  // Call this after the working columns change.
+  void refresh() {
+    rss_ = std::max(updates_.refresh(active_, coef_), 0.0);
+    double reach = 1;
+    for (const Index j : active_) {
+      reach += std::fabs(coef_[j]);
+    }
+    noise_ = 4 * std::numeric_limits<double>::epsilon() * reach;
+  }
+
+  // Starts from the last fit. Returns the iterations taken, or one more than are allowed.
+  int fit(double alpha) {
+    alpha_ = alpha;
+    if (is_elastic_) {
+      columns_.reset();
+    }
+    const int plain_sweeps = sweeps_before_newton();
+    for (int iteration = 0; iteration < problem_.max_iterations; ++iteration) {
+      problem_.check_interrupt();
+      const bool is_plain = iteration < plain_sweeps;
+      if (is_plain || iteration > 0) {
+        sweep(is_plain);
+      }
+      if (!is_plain) {
+        newton();
+      }
+      refresh();
+      if (has_converged()) {
+        return iteration + 1;
+      }
+    }
+    return problem_.max_iterations + 1;
+  }
+
+ private:
+  static constexpr bool kHasRows = std::is_same_v<Updates, ResidualUpdates>;
+
+  double l1(Index j) const { return alpha_ * problem_.l1[j]; }
+  double l2(Index j) const { return alpha_ * problem_.l2[j]; }
+
+  // The lasso keeps its factor from one penalty to the next, so its Newton steps are cheap. The
+  // elastic net cannot, and first spends on plain sweeps about what a new factor would cost.
+  int sweeps_before_newton() const {
+    if (!is_elastic_ || active_.empty()) {
+      return 0;
+    }
+    const double side = std::min(std::ssize(active_), problem_.height);
+    const double sweep_cost = std::ssize(updates_.working()) * updates_.move_cost();
+    return std::min(side * side * side / 8 / sweep_cost, problem_.max_iterations / 2.0);
+  }
+
+  // Before a Newton step it is enough to bring in the columns that should be active.
+  void sweep(bool moves_active) {
+    const Doubles& refreshed = updates_.refreshed_correlations();
+    for (const Index j : updates_.working()) {
+      const bool is_active = coef_[j] != 0;
+      if (is_active ? !moves_active : std::fabs(refreshed[j]) <= l1(j) + noise_) {
+        continue;
+      }
+      const double pull = updates_.correlation(j) + (updates_.squared_norm(j) * coef_[j]);
+      const double excess = std::fabs(pull) - l1(j);
+      const double value =
+          excess > noise_ ? std::copysign(excess, pull) / (updates_.squared_norm(j) + l2(j)) : 0;
+      if (value != coef_[j]) {
+        updates_.move(j, value - coef_[j]);
+        coef_[j] = value;
+        if (!is_active) {
+          active_.push_back(j);
+        }
+      }
+    }
+    drop_zeros();
+  }
+
+  // Goes to the minimum for the present signs. A coefficient that reaches 0 on the way leaves.
+  void newton() {
+    for (const Index j : active_) {
+      slope_[j] = updates_.correlation(j) - (l2(j) * coef_[j]) - std::copysign(l1(j), coef_[j]);
+    }
+    while (!active_.empty()) {
+      problem_.check_interrupt();
+      find_step();
+      double length = 1;
+      Index leaving = -1;
+      for (const Index j : active_) {
+        if (std::fabs(coef_[j]) < length * step_[j] * -std::copysign(1.0, coef_[j])) {
+          length = -coef_[j] / step_[j];
+          leaving = j;
+        }
+      }
+      for (const Index j : active_) {
+        const double value = coef_[j] + (length * step_[j]);
+        coef_[j] = j != leaving && std::signbit(value) == std::signbit(coef_[j]) ? value : 0;
+        slope_[j] *= 1 - length;
+      }
+      drop_zeros();
+      if (leaving < 0) {
+        return;
+      }
+    }
+  }
+
+  void find_step() {
+    if constexpr (kHasRows) {
+      if (is_elastic_ && std::ssize(active_) > 2 * problem_.height) {
+        if (!rows_) {
+          rows_.emplace(problem_, updates_);
+        }
+        rows_->solve(active_, coef_, alpha_, slope_, step_);
+        return;
+      }
+    }
+    columns_.solve(active_, coef_, alpha_, slope_, step_);
+  }
+
+  void drop_zeros() {
+    std::erase_if(active_, [this](Index j) { return coef_[j] == 0; });
+  }
+
+  // The duality gap bounds the distance to the least objective. The dual point is the residual,
+  // shrunk until it is feasible, of the lasso that has the ridge penalty as further rows.
+  bool has_converged() const {
+    const Doubles& correlations = updates_.refreshed_correlations();
+    double shrink = 1;
+    for (const Index j : updates_.working()) {
+      const double size = std::fabs(correlations[j] - (l2(j) * coef_[j])) - noise_;
+      if (shrink * size > l1(j)) {
+        shrink = l1(j) / size;
+      }
+    }
+    double squares = rss_;
+    double penalty = 0;
+    double alignment = 0;
+    for (const Index j : active_) {
+      squares += l2(j) * coef_[j] * coef_[j];
+      penalty += l1(j) * std::fabs(coef_[j]);
+      alignment +=
+          (coef_[j] * (correlations[j] - (l2(j) * coef_[j]))) + (2 * noise_ * std::fabs(coef_[j]));
+    }
+    const double gap = ((1 - shrink) * (1 - shrink) * squares / 2) + penalty - (shrink * alignment);
+    return gap <= problem_.tolerance * ((squares / 2) + penalty);
+  }
+
+  const LassoProblem& problem_;
+  Updates& updates_;
+  bool is_elastic_;
+  double alpha_ = 0;
+  double rss_ = 0;
+  double noise_ = 0;
+  Indices active_;
+  Doubles coef_;
+  Doubles slope_;
+  Doubles step_;
+  ColumnSystem<Updates> columns_;
+  std::optional<RowSystem> rows_;
+};

@@ -1,0 +1,114 @@
+// Solves (X'X + alpha * diag(l2)) step = slope on the active columns, those whose coefficient is
+// not 0. Part of the kernel in path.hpp.
+
+// Factors that matrix, following the active set as columns come and go.
+template <typename Updates>
+class ColumnSystem {
+ public:
+  ColumnSystem(const LassoProblem& problem, const Updates& updates)
+      : problem_(problem), updates_(updates), is_member_(problem.l1.size()) {}
+
+  // The matrix has changed, so the factor starts again.
+  void reset() {
+    cholesky_.clear();
+    members_.clear();
+    std::ranges::fill(is_member_, 0);
+  }
+
+  void solve(const Indices& active, const Doubles& coef, double alpha, const Doubles& slope,
+             Doubles& step) {
+    follow(active, coef, alpha);
+    values_.clear();
+    for (const Index j : members_) {
+      values_.push_back(slope[j]);
+    }
+    cholesky_.solve(values_);
+    for (Index place = 0; place < std::ssize(members_); ++place) {
+      step[members_[place]] = values_[place];
+    }
+  }
+
+ private:
+  void follow(const Indices& active, const Doubles& coef, double alpha) {
+    for (Index place = std::ssize(members_) - 1; place >= 0; --place) {
+      if (coef[members_[place]] == 0) {
+        is_member_[members_[place]] = 0;
+        members_.erase(members_.begin() + place);
+        cholesky_.remove(place);
+      }
+    }
+    for (const Index j : active) {
+      if (is_member_[j] != 0) {
+        continue;
+      }
+      problem_.check_interrupt();
+      Doubles products(padded(cholesky_.size()));
+      for (Index place = 0; place < cholesky_.size(); ++place) {
+        products[place] = updates_.product(j, members_[place]);
+      }
+      cholesky_.append(std::move(products), updates_.squared_norm(j) + (alpha * problem_.l2[j]));
+      members_.push_back(j);
+      is_member_[j] = 1;
+    }
+  }
+
+  const LassoProblem& problem_;
+  const Updates& updates_;
+  Cholesky cholesky_;
+  Indices members_;  // in the factor's order
+  std::vector<char> is_member_;
+  Doubles values_;
+};
+
+// An elastic net can have far more active columns than rows. By the Woodbury identity it is enough
+// to factor X diag(1 / l2) X' + alpha * I, which has a row for each row of X.
+class RowSystem {
+ public:
+  RowSystem(const LassoProblem& problem, const ResidualUpdates& updates)
+      : problem_(problem), updates_(updates), is_member_(problem.l1.size()) {}
+
+  void solve(const Indices& active, const Doubles& coef, double alpha, const Doubles& slope,
+             Doubles& step) {
+    const Index height = updates_.height();
+    follow(coef);
+    cholesky_.clear();
+    for (Index i = 0; i < height; ++i) {
+      problem_.check_interrupt();
+      const auto row = kernel_.begin() + (i * height);
+      cholesky_.append(Doubles(row, row + i), row[i] + alpha);
+    }
+    Doubles image(padded(height));
+    for (const Index j : active) {
+      add(slope[j] / problem_.l2[j], updates_.column(j), padded(height), image.data());
+    }
+    cholesky_.solve(image);
+    for (const Index j : active) {
+      const double explained = dot(updates_.column(j), image.data(), padded(height));
+      step[j] = (slope[j] - explained) / (alpha * problem_.l2[j]);
+    }
+  }
+
+ private:
+  void follow(const Doubles& coef) {
+    const Index height = updates_.height();
+    kernel_.resize(height * height);
+    for (Index j = 0; j < std::ssize(coef); ++j) {
+      const int change = static_cast<int>(coef[j] != 0) - is_member_[j];
+      if (change == 0) {
+        continue;
+      }
+      problem_.check_interrupt();
+      is_member_[j] += change;
+      const double* column = updates_.column(j);
+      for (Index i = 0; i < height; ++i) {
+        add(change * column[i] / problem_.l2[j], column, i + 1, &kernel_[i * height]);
+      }
+    }
+  }
+
+  const LassoProblem& problem_;
+  const ResidualUpdates& updates_;
+  Cholesky cholesky_;
+  Doubles kernel_;  // the lower triangle of X diag(1 / l2) X' over the members
+  std::vector<int> is_member_;
+};

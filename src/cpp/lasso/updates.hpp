@@ -1,0 +1,154 @@
+// The two ways to keep X'(y - X b) up to date as b moves. Part of the kernel in path.hpp.
+//
+// Each has the columns that are `working`, and for those: the `correlation` with the residual,
+// `move` to change one coefficient, and `refresh` to start again from b, free of drift.
+
+// For tall data: the cross-products are at hand, and every column is working.
+class CovarianceUpdates {
+ public:
+  explicit CovarianceUpdates(const LassoProblem& problem)
+      : gram_(problem.matrix), width_(std::ssize(problem.l1)), correlations_(width_) {
+    for (Index j = 0; j < width_; ++j) {
+      if (product(j, j) > 0) {
+        working_.push_back(j);
+      }
+    }
+  }
+
+  const Indices& working() const { return working_; }
+  Index move_cost() const { return width_; }
+  double product(Index i, Index j) const { return row(i)[j]; }
+  double squared_norm(Index j) const { return row(j)[j]; }
+  double correlation(Index j) const { return correlations_[j]; }
+  const Doubles& refreshed_correlations() const { return correlations_; }
+  void move(Index j, double step) { add(-step, row(j), width_, correlations_.data()); }
+
+  // Returns the RSS.
+  double refresh(const Indices& active, const Doubles& coef) {
+    std::copy_n(row(width_), width_, correlations_.begin());
+    {
+      Accumulator total(correlations_.data(), width_);
+      for (const Index j : active) {
+        total.push(-coef[j], row(j));
+      }
+    }
+    return squared_norm(width_) - dot(coef.data(), row(width_), width_) -
+           dot(coef.data(), correlations_.data(), width_);
+  }
+
+ private:
+  const double* row(Index i) const { return gram_ + (i * (width_ + 1)); }
+
+  const double* gram_;
+  Index width_;
+  Indices working_;
+  Doubles correlations_;
+};
+
+// For wide data: the residual is kept, and only the columns that pass screening are working.
+class ResidualUpdates {
+ public:
+  explicit ResidualUpdates(const LassoProblem& problem)
+      : rows_(problem.matrix),
+        height_(problem.height),
+        width_(std::ssize(problem.l1)),
+        columns_(width_ + 1),
+        squared_norms_(width_ + 1),
+        correlations_(width_) {
+    gather(width_);
+    residual_ = columns_[width_];
+  }
+
+  const Indices& working() const { return working_; }
+  Index height() const { return height_; }
+  Index move_cost() const { return 2 * height_; }
+  const double* column(Index j) const { return columns_[j].data(); }
+  const Doubles& residual() const { return residual_; }
+  double product(Index i, Index j) const { return dot(column(i), column(j), padded(height_)); }
+  double squared_norm(Index j) const { return squared_norms_[j]; }
+  double correlation(Index j) const { return dot(column(j), residual_.data(), padded(height_)); }
+  const Doubles& refreshed_correlations() const { return correlations_; }
+  void move(Index j, double step) { add(-step, column(j), padded(height_), residual_.data()); }
+
+  void set_working(Indices working) {
+    working_ = std::move(working);
+    for (const Index j : working_) {
+      gather(j);
+    }
+  }
+
+  // Returns the RSS.
+  double refresh(const Indices& active, const Doubles& coef) {
+    residual_ = columns_[width_];
+    {
+      Accumulator total(residual_.data(), padded(height_));
+      for (const Index j : active) {
+        total.push(-coef[j], column(j));
+      }
+    }
+    for (const Index j : working_) {
+      correlations_[j] = correlation(j);
+    }
+    return dot(residual_.data(), residual_.data(), padded(height_));
+  }
+
+  // The correlations of every column with several residuals. The pass is bound by memory, so a few
+  // residuals cost little more than one.
+  template <std::size_t kCount>
+  void correlate_all(const std::array<Doubles, kCount>& residuals,
+                     std::array<Doubles, kCount>& correlations) const {
+    constexpr Index kRowsAtOnce = kLanes == 8 ? 16 : 8;
+    for (Doubles& target : correlations) {
+      target.assign(width_, 0);
+    }
+    for (Index top = 0; top < height_; top += kRowsAtOnce) {
+      correlate_rows(top, std::min(top + kRowsAtOnce, height_), residuals, correlations);
+    }
+  }
+
+ private:
+  const double* row(Index i) const { return rows_ + (i * (width_ + 1)); }
+
+  template <std::size_t kCount>
+  void correlate_rows(Index top, Index bottom, const std::array<Doubles, kCount>& residuals,
+                      std::array<Doubles, kCount>& correlations) const {
+    Index j = 0;
+    for (; j + kLanes <= width_; j += kLanes) {
+      std::array<Vec, kCount> totals{};
+      for (Index i = top; i < bottom; ++i) {
+        const Vec values = load(row(i) + j);
+        for (std::size_t k = 0; k < kCount; ++k) {
+          totals[k] += residuals[k][i] * values;
+        }
+      }
+      for (std::size_t k = 0; k < kCount; ++k) {
+        store(&correlations[k][j], load(&correlations[k][j]) + totals[k]);
+      }
+    }
+    for (Index i = top; i < bottom; ++i) {
+      for (std::size_t k = 0; k < kCount; ++k) {
+        add(residuals[k][i], row(i) + j, width_ - j, correlations[k].data() + j);
+      }
+    }
+  }
+
+  void gather(Index j) {
+    if (!columns_[j].empty()) {
+      return;
+    }
+    columns_[j].resize(padded(height_));
+    for (Index i = 0; i < height_; ++i) {
+      columns_[j][i] = row(i)[j];
+    }
+    squared_norms_[j] = product(j, j);
+  }
+
+  const double* rows_;
+  Index height_;
+  Index width_;
+  Indices working_;
+  std::vector<Doubles> columns_;  // contiguous copies, made on first use
+  Doubles squared_norms_;
+  Doubles residual_;
+  Doubles correlations_;
+};

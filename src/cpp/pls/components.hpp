@@ -1,0 +1,103 @@
+// NIPALS without deflating X: weights and scores are orthogonalised against the earlier ones
+// instead, which is as stable and only reads X. Compiled once per instruction set.
+
+#include "simd/arrays.hpp"
+
+// Takes off the parts of `vector` along `count` orthonormal rows, adds them to `parts`, and returns
+// the norm of the rest. After heavy cancellation one round is not enough.
+inline double orthogonalise(const double* basis, Index count, Index length, double* vector,
+                            double* parts) {
+  double squares = dot(vector, vector, length);
+  for (int round = 0; round < 3; ++round) {
+    for (Index k = 0; k < count; ++k) {
+      const double part = dot(basis + (k * length), vector, length);
+      add(-part, basis + (k * length), length, vector);
+      parts[k] += part;
+    }
+    const double before = squares;
+    squares = dot(vector, vector, length);
+    if (squares >= before / 4) {
+      break;
+    }
+  }
+  return std::sqrt(squares);
+}
+
+inline void multiply(double factor, Index length, double* vector) {
+  for (Index i = 0; i < length; ++i) {
+    vector[i] *= factor;
+  }
+}
+
+// The direction of greatest covariance with the residual. False if that is only rounding error.
+inline bool find_weight(const PlsProblem& problem, const std::vector<double>& residual,
+                        double* weight) {
+  constexpr double kNoise = 4 * std::numeric_limits<double>::epsilon();
+  const Index width = std::ssize(problem.scale);
+  std::fill_n(weight, width, 0.0);
+  {
+    Accumulator total(weight, width);
+    for (Index i = 0; i < problem.height; ++i) {
+      total.push(residual[i], problem.rows + (i * (width + 1)));
+    }
+  }
+  const double remaining = std::sqrt(dot(residual.data(), residual.data(), problem.height));
+  double largest = 0;
+  Index above_noise = 0;
+  for (Index j = 0; j < width; ++j) {
+    above_noise += static_cast<Index>(std::fabs(weight[j]) > kNoise * remaining);
+    weight[j] *= problem.scale[j];
+    largest = std::max(largest, std::fabs(weight[j]));
+  }
+  if (remaining <= kNoise || above_noise == 0) {
+    return false;
+  }
+  multiply(1 / largest, width, weight);
+  return true;
+}
+
+inline Index find_components(const PlsProblem& problem, const PlsComponents& components) {
+  const Index height = problem.height;
+  const Index width = std::ssize(problem.scale);
+  std::vector<double> residual(height);
+  for (Index i = 0; i < height; ++i) {
+    residual[i] = problem.rows[(i * (width + 1)) + width];
+  }
+  std::vector<double> scores(components.count * height);
+  std::vector<double> parts(components.count);
+  for (Index k = 0; k < components.count; ++k) {
+    problem.check_interrupt();
+    double* weight = components.weights + (k * width);
+    if (!find_weight(problem, residual, weight)) {
+      return k;
+    }
+    multiply(1 / orthogonalise(components.weights, k, width, weight, parts.data()), width, weight);
+
+    double* rotation = components.rotations + (k * width);
+    for (Index j = 0; j < width; ++j) {
+      rotation[j] = weight[j] * problem.scale[j];
+    }
+    double* score = &scores[k * height];
+    for (Index i = height - 1; i >= 0; --i) {  // the last rows are still in cache
+      score[i] = dot(problem.rows + (i * (width + 1)), rotation, width);
+    }
+    std::ranges::fill(parts, 0);
+    const double norm = orthogonalise(scores.data(), k, height, score, parts.data());
+    {
+      Accumulator total(rotation, width);
+      for (Index earlier = 0; earlier < k; ++earlier) {
+        total.push(-parts[earlier], components.rotations + (earlier * width));
+      }
+    }
+    if (!(norm > problem.rank_tolerance * std::sqrt(dot(rotation, rotation, width)))) {
+      return k;
+    }
+    multiply(1 / norm, height, score);
+    multiply(1 / norm, width, rotation);
+    components.gains[k] = dot(score, residual.data(), height);
+    add(-components.gains[k], score, height, residual.data());
+    // Rounding error along earlier scores would soon outweigh a residual that is vanishing.
+    orthogonalise(scores.data(), k + 1, height, residual.data(), parts.data());
+  }
+  return components.count;
+}

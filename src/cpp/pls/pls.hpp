@@ -1,0 +1,30 @@
+// Partial least squares with one response.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+
+namespace pyfastsub {
+
+// Regress y on X diag(scale), where no column of [X y] has a norm above 1.
+struct PlsProblem {
+  const double* rows;  // of [X y], row-major
+  std::ptrdiff_t height;
+  std::span<const double> scale;
+  double rank_tolerance;
+  std::function<void()> check_interrupt;  // called often, and may throw
+};
+
+// Row-major arrays with a row for each of `count` components.
+struct PlsComponents {
+  std::ptrdiff_t count;
+  double* weights;    // orthonormal
+  double* rotations;  // X times each is a score of norm 1, orthogonal to the others
+  double* gains;      // the product of each score with y
+};
+
+// Returns how many components there are: fewer than asked once they give the least-squares fit.
+std::ptrdiff_t pls_components(const PlsProblem& problem, const PlsComponents& components);
+
+}  // namespace pyfastsub

@@ -1,0 +1,80 @@
+// Operations on runs of doubles, for a kernel to include. Needs <algorithm>, <array> and <cstddef>.
+
+using Index = std::ptrdiff_t;
+
+// The length to which a run is padded with zeros so that no loop over it has a scalar tail.
+[[maybe_unused]] constexpr Index padded(Index length) {
+  return (length + kLanes - 1) / kLanes * kLanes;
+}
+
+[[maybe_unused]] inline double dot(const double* a, const double* b, Index length) {
+  std::array<Vec, 4> partial{};
+  Index i = 0;
+  for (; i + (4 * kLanes) <= length; i += 4 * kLanes) {
+    for (int k = 0; k < 4; ++k) {
+      partial[k] += load(a + i + (k * kLanes)) * load(b + i + (k * kLanes));
+    }
+  }
+  for (; i + kLanes <= length; i += kLanes) {
+    partial[0] += load(a + i) * load(b + i);
+  }
+  double total = sum((partial[0] + partial[1]) + (partial[2] + partial[3]));
+  for (; i < length; ++i) {
+    total += a[i] * b[i];
+  }
+  return total;
+}
+
+// target += weight * source
+[[maybe_unused]] inline void add(double weight, const double* source, Index length,
+                                 double* target) {
+  Index i = 0;
+  for (; i + kLanes <= length; i += kLanes) {
+    store(target + i, load(target + i) + (weight * load(source + i)));
+  }
+  for (; i < length; ++i) {
+    target[i] += weight * source[i];
+  }
+}
+
+// Adds weighted runs to a target four at a time, so that it is read and written less often. The
+// sum is complete when this goes out of scope.
+class Accumulator {
+ public:
+  Accumulator(double* target, Index length) : target_(target), length_(length) {}
+  Accumulator(const Accumulator&) = delete;
+  Accumulator& operator=(const Accumulator&) = delete;
+  ~Accumulator() {
+    for (int k = 0; k < waiting_; ++k) {
+      add(weights_[k], sources_[k], length_, target_);
+    }
+  }
+
+  void push(double weight, const double* source) {
+    weights_[waiting_] = weight;
+    sources_[waiting_] = source;
+    if (++waiting_ < 4) {
+      return;
+    }
+    waiting_ = 0;
+    const auto [u, v, w, x] = weights_;
+    const auto [a, b, c, d] = sources_;
+    double* target = target_;
+    const Index length = length_;
+    Index i = 0;
+    for (; i + kLanes <= length; i += kLanes) {
+      store(target + i, load(target + i) + (u * load(a + i)) + (v * load(b + i)) +
+                            (w * load(c + i)) + (x * load(d + i)));
+    }
+    for (; i < length; ++i) {
+      target[i] += (u * a[i]) + (v * b[i]) + (w * c[i]) + (x * d[i]);
+    }
+  }
+
+ private:
+  double* target_;
+  Index length_;
+  int waiting_ = 0;
+  std::array<double, 4> weights_{};
+  std::array<const double*, 4> sources_{};
+};
