@@ -1,13 +1,23 @@
 """Linear model selection on a C++ core."""
 
+from pyfastsub.all_subsets import r2_shares, rss_spread
+from pyfastsub.estimators.average import ModelAverage
+from pyfastsub.estimators.best_subset import BestSubset
 from pyfastsub.estimators.ols import OLS
 from pyfastsub.estimators.projection import PCR, PLS
 from pyfastsub.estimators.shrinkage import Lasso, Ridge
+from pyfastsub.estimators.stepwise import BackwardStepwise, ForwardStepwise
 
 __all__ = [
     "OLS",
     "PCR",
     "PLS",
+    "BackwardStepwise",
+    "BestSubset",
+    "ForwardStepwise",
     "Lasso",
+    "ModelAverage",
     "Ridge",
+    "r2_shares",
+    "rss_spread",
 ]

@@ -1,7 +1,7 @@
 """All that least squares needs to know about a set of rows, in a form that merges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -29,8 +29,8 @@ class Factor:
 
     Attributes
     ----------
-    n_rows, total_weight
-        The number of rows and the sum of their weights.
+    n_rows, total_weight, log_weight
+        The number of rows, the sum of their weights, and that of the weights' logarithms.
     centred
         Whether models have an intercept. If not, `mean` is 0.
     moments
@@ -46,6 +46,7 @@ class Factor:
     centred: bool
     moments: Floats
     root: Floats
+    log_weight: float
 
     @classmethod
     def from_rows(cls, rows: Floats, weights: Floats | None = None, centred: bool = True) -> Self:
@@ -59,7 +60,8 @@ class Factor:
         root = _trusted_cholesky(gram)
         if root is None:
             root = _compress(rows)
-        return cls(len(rows), total_weight, centred, moments, root)._knowing(gram)
+        log_weight = 0.0 if weights is None else float(np.log(weights).sum())
+        return cls(len(rows), total_weight, centred, moments, root, log_weight)._knowing(gram)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -78,7 +80,8 @@ class Factor:
             stacked[: -len(parts)] *= ratios.repeat(heights, axis=0)
             root = _compress(stacked)
         n_rows = sum(part.n_rows for part in parts)
-        return cls(n_rows, sum(weights), parts[0].centred, moments, root)._knowing(gram)
+        log_weight = sum(part.log_weight for part in parts)
+        return cls(n_rows, sum(weights), parts[0].centred, moments, root, log_weight)._knowing(gram)
 
     @property
     def n_columns(self) -> int:
@@ -119,7 +122,7 @@ class Factor:
         """The factor of these columns of X, in this order, and y."""
         kept = np.append(np.asarray(columns, dtype=np.intp), self.n_columns)
         moments, root = self.moments.take(kept, axis=1), _compress(self.root.take(kept, axis=1))
-        return type(self)(self.n_rows, self.total_weight, self.centred, moments, root)
+        return replace(self, moments=moments, root=root)
 
     def unscale(self, scaled: Floats) -> tuple[Floats, Floats]:
         """Coefficients and intercepts on the data's scale, for one model or one in each row."""

@@ -5,6 +5,7 @@
 
 namespace pyfastsub {
 void bind_rows(pybind11::module_& module);
+void bind_subsets(pybind11::module_& module);
 void bind_shrinkage(pybind11::module_& module);
 }  // namespace pyfastsub
 
@@ -12,5 +13,6 @@ PYBIND11_MODULE(_core, module) {
   module.doc() = "The compiled core of pyfastsub. Private: see _core.pyi.";
   module.def("supported_instruction_sets", &pyfastsub::supported_instruction_sets);
   pyfastsub::bind_rows(module);
+  pyfastsub::bind_subsets(module);
   pyfastsub::bind_shrinkage(module);
 }

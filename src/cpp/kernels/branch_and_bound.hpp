@@ -1,0 +1,265 @@
+// Depth-first branch and bound. A node first fixes its most important term, in a copy one level
+// down, and then drops it in place, so the stack is no deeper than the largest model.
+
+class BranchAndBound {
+ public:
+  BranchAndBound(Sieve& sieve, Worker& worker)
+      : sieve_(sieve),
+        worker_(worker),
+        reduced_(sieve.reduced),
+        term_of_(terms_of_places(sieve)),
+        grouped_(reduced_.n_terms() < reduced_.n_free()),
+        bound_(reduced_.n_free(), grouped_ ? term_of_ : std::span<const int>(), worker),
+        nodes_(reduced_.n_free() + 2),
+        scratch_(1, reduced_.n_free()) {}
+
+  void run() {
+    plant_root();
+    long n = 0;
+    while (depth_ >= 0) {
+      Node& node = nodes_[depth_];
+      if (node.term_to_drop >= 0 && !node.targets.empty()) {
+        drop_term(node);
+      }
+      sieve_.refresh();
+      std::erase_if(node.targets, [&](const Target& target) { return settle(node, target); });
+      if (!node.targets.empty()) {
+        ++n;
+        bound_.tighten(node, sieve_);
+      }
+      if (node.targets.empty()) {
+        worker_.report_done(node.share);
+        --depth_;
+      } else {
+        branch(node);
+        share_work();
+      }
+    }
+    if (std::getenv("NODES")) std::fprintf(stderr, "nodes %ld\n", n);
+  }
+
+ private:
+  static std::vector<int> terms_of_places(const Sieve& sieve) {
+    std::vector<int> term_of;
+    for (int term = 0; term < sieve.reduced.n_terms(); ++term) {
+      term_of.insert(term_of.end(), sieve.reduced.widths[term], term);
+    }
+    return term_of;
+  }
+
+  // The problem's own number for the term of a place.
+  int term_at(int place) const { return reduced_.terms[term_of_[place]]; }
+
+  void plant_root() {
+    Node& root = nodes_[0];
+    const int count = reduced_.n_free();
+    root.gram.assign_shifted(reduced_, count, false, worker_);
+    root.inverse.assign(reduced_.inverse, reduced_.response.data(), count, false, worker_);
+    root.inverse.rss = reduced_.response.back() * reduced_.response.back();
+    for (int column = 0; column < count; ++column) {
+      // A larger diagonal makes every cost of dropping a lower bound.
+      root.inverse.diagonal()[column] *= 1 + reduced_.shifts[column];
+      root.places.push_back(column);
+    }
+    for (int size = 0; size <= count; ++size) {
+      const int row = Node::kFirstDualRow + static_cast<int>(root.targets.size());
+      if (sieve_.limit(size) >= root.inverse.rss) {
+        root.targets.push_back({.size = size, .lower = 0, .row = row});
+      }
+    }
+    root.memory.reset(Node::kFirstDualRow + static_cast<int>(root.targets.size()), count);
+    std::fill_n(root.memory[Node::kDoubtRow], count, 1.0F);
+    root.share = sieve_.part.share;
+  }
+
+  // Deals with a size that is out of reach, or so near either end that its models can be listed.
+  bool settle(const Node& node, const Target& target) {
+    const int to_add = node.to_add(target);
+    const int to_drop = node.to_drop(target);
+    if (to_add < 0 || to_drop < 0 ||
+        std::max(node.inverse.rss, target.lower) > sieve_.limit(target.size)) {
+      return true;
+    }
+    if (to_drop <= 1) {
+      offer_largest(node, target);
+    } else if (to_add <= 2) {
+      offer_smallest(node, target);
+    } else {
+      return grouped_ && !reachable(node, to_add);
+    }
+    return true;
+  }
+
+  bool reachable(const Node& node, int to_add) const {
+    ReachableSizes sizes;
+    for (const int place : node.places) {
+      if (place == reduced_.starts[term_of_[place]]) {
+        sizes.add(reduced_.widths[term_of_[place]]);
+      }
+    }
+    return sizes.contains(to_add);
+  }
+
+  void offer(const Node& node, std::span<const int> places) {
+    std::vector<int> model(fixed_.begin(), fixed_.begin() + node.n_fixed);
+    model.insert(model.end(), places.begin(), places.end());
+    sieve_.offer(model);
+    worker_.poll();
+  }
+
+  void offer_largest(const Node& node, const Target& target) {
+    if (node.to_drop(target) == 0) {
+      offer(node, node.places);
+      return;
+    }
+    for (int column = 0; column < node.n_free(); ++column) {
+      const double coefficient = node.inverse.linear()[column];
+      const double budget = sieve_.limit(target.size) - node.inverse.rss;
+      if (coefficient * coefficient <= budget * node.inverse.diagonal()[column]) {
+        std::vector<int> places = node.places;
+        places.erase(places.begin() + column);
+        offer(node, places);
+      }
+    }
+  }
+
+  void offer_smallest(const Node& node, const Target& target) {
+    const int to_add = node.to_add(target);
+    if (to_add == 0 && node.gram.rss <= sieve_.limit(target.size)) {
+      offer(node, {});
+    }
+    for (int first = 0; to_add > 0 && first < node.n_free(); ++first) {
+      const double limit = sieve_.limit(target.size);
+      if (to_add == 2) {
+        scan_pairs(node.gram, first, limit, [&](int second) {
+          offer(node, std::array{node.places[first], node.places[second]});
+        });
+      } else if (single_may_reach(node.gram, first, limit)) {
+        offer(node, std::array{node.places[first]});
+      }
+    }
+  }
+
+  // Favours a column that is costly to drop, or gains much if added, and above all one that is
+  // collinear with other free columns: those are what weaken the bound.
+  int choose_column(const Node& node) {
+    double* __restrict scores = scratch_[0];
+    const int count = node.n_free();
+    for (int start = 0; start < count; start += kLanes) {
+      const Vec coefficient = load(node.inverse.linear() + start);
+      const Vec variance = load(node.inverse.diagonal() + start);
+      const Vec inner = load(node.gram.linear() + start);
+      const Vec square = load(node.gram.diagonal() + start);
+      const Vec importance = (coefficient * coefficient / variance) + (kGW * inner * inner / square);
+      store(scores + start, importance * importance * variance * square);
+    }
+    return static_cast<int>(std::max_element(scores, scores + count) - scores);
+  }
+  const double kGW = env("GW", 0.4);
+
+  void branch(Node& node) {
+    const int column = choose_column(node);
+    const int term = term_at(node.places[column]);
+    const int width = sieve_.problem.terms[term].width();
+    Node& child = nodes_[depth_ + 1];
+    child.targets.clear();
+    for (Target& target : node.targets) {
+      // Slightly less than the whole excess, for its rounding error.
+      const double excess = 0.999 * width * bound_.excess(target, column);
+      Target kept = target;
+      kept.lower = std::max(target.lower, target.bound - excess * (excess < 0));
+      if (kept.lower <= sieve_.limit(target.size)) {
+        child.targets.push_back(kept);
+      }
+      target.lower = std::max(target.lower, target.bound + excess * (excess > 0));
+    }
+    std::erase_if(node.targets,
+                  [&](const Target& target) { return target.lower > sieve_.limit(target.size); });
+
+    if (node.targets.empty()) {
+      std::swap(node.targets, child.targets);
+      fix_term(node, term);
+      return;
+    }
+    node.term_to_drop = term;
+    if (!child.targets.empty()) {
+      child.inherit(node);
+      child.term_to_drop = -1;
+      child.share = node.share /= 2;
+      fix_term(child, term);
+      ++depth_;
+    }
+  }
+
+  // Calls act(column) for the node's free columns in the term and in those tied to it. Going
+  // backwards lets `act` move the last column into the place of the one that it was given.
+  template <class Act>
+  void for_columns_of(const Node& node, int term, const std::vector<int>& tied, Act act) const {
+    for (int column = node.n_free() - 1; column >= 0; --column) {
+      const int owner = term_at(node.places[column]);
+      if (owner == term || std::ranges::find(tied, owner) != tied.end()) {
+        act(column);
+      }
+    }
+  }
+
+  void fix_term(Node& node, int term) {
+    fixed_.resize(node.n_fixed);
+    for_columns_of(node, term, sieve_.problem.terms[term].needs, [&](int column) {
+      fixed_.push_back(node.places[column]);
+      node.fix(column, scratch_[0]);
+    });
+  }
+
+  void drop_term(Node& node) {
+    const int term = std::exchange(node.term_to_drop, -1);
+    for_columns_of(node, term, sieve_.problem.terms[term].dependents,
+                   [&](int column) { node.drop(column, scratch_[0]); });
+  }
+
+  // Gives an idle thread the largest waiting subtree, or gives everything back to the planner.
+  void share_work() {
+    worker_.poll();
+    const bool stop = worker_.out_of_time() || sieve_.unresolved();
+    for (int level = 0; stop ? level <= depth_ : level < depth_ && worker_.others_idle(); ++level) {
+      if (!nodes_[level].targets.empty()) {
+        hand_back(nodes_[level]);
+      }
+    }
+  }
+
+  void hand_back(Node& node) {
+    const Subproblem& whole = sieve_.part;
+    Subproblem part{whole.choices, std::vector(whole.lower.size(), kInfinity), node.share};
+    for (const int term : reduced_.terms) {
+      part.choices[term] = Choice::kOut;
+    }
+    for (const int place : std::span(fixed_).first(node.n_fixed)) {
+      part.choices[term_at(place)] = Choice::kIn;
+    }
+    for (const int place : node.places) {
+      part.choices[term_at(place)] = Choice::kFree;
+    }
+    if (node.term_to_drop >= 0) {
+      part.exclude(sieve_.problem, node.term_to_drop);
+    }
+    for (const Target& target : node.targets) {
+      const std::size_t size = reduced_.fixed.size() + target.size;
+      part.lower[size] = std::max(whole.lower[size], sieve_.true_bound(target.lower));
+    }
+    worker_.hand_back(std::move(part));
+    node.targets.clear();
+    node.share = 0;
+  }
+
+  Sieve& sieve_;
+  Worker& worker_;
+  const Reduced& reduced_;
+  std::vector<int> term_of_;  // per place, the term's position in Reduced::terms
+  bool grouped_;
+  PerspectiveBound bound_;
+  std::vector<Node> nodes_;
+  int depth_ = 0;
+  std::vector<int> fixed_;  // places; a node's fixed columns are the first n_fixed
+  Matrix<double> scratch_;
+};

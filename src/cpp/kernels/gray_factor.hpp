@@ -1,0 +1,37 @@
+// A Cholesky factor whose leading columns can be switched in and out of the model.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/matrix.hpp"
+#include "search/reduction.hpp"
+
+namespace pyfastsub {
+
+// Rows from n_inside() on are the factor of the other columns given those in the model. Moving a
+// column across that line is a rank-one update or downdate of it. Both are done by plane rotations,
+// which do not drift.
+class GrayFactor {
+ public:
+  GrayFactor(const Reduced& reduced, int n_switchable);
+
+  void toggle(int column);
+
+  int n_inside() const { return n_inside_; }
+  // Given the columns in the model. y is column reduced.n_free().
+  double cross_product(int left, int right) const;
+
+  // Fills in the coefficients of the columns in the model from those of the unswitchable ones.
+  // All are sums over models whose weights add up to `weight`.
+  void back_substitute(double weight, std::span<double> coefficients) const;
+
+ private:
+  void swap_with_next(int position);
+
+  Matrix<double> rows_;     // columns stay in their places, whatever their order in the factor
+  std::vector<int> order_;  // of the switchable columns
+  int n_inside_ = 0;
+};
+
+}  // namespace pyfastsub

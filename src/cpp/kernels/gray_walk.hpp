@@ -1,0 +1,238 @@
+// Visits every subset of the free terms, in three tiers. The first terms are walked in Gray-code
+// order, one rank-one Cholesky update a step. Under each step, the lanes of a vector hold the
+// in/out patterns of the next few terms. The rest form a tree of Schur complements.
+//
+// The tree works on a packed lower triangle of cross-products: y is number 0, and the columns
+// follow in reverse, so the next to decide is the last, and leaving it out costs nothing.
+
+using Pattern = std::uint64_t;  // one bit for each term that is in
+
+constexpr int kLaneTerms = std::countr_zero(unsigned{kLanes});
+constexpr int triangle(int row) { return row * (row + 1) / 2; }
+
+class VecArray {
+ public:
+  explicit VecArray(int count) : storage_(1, count * kLanes) {}
+  Vec* data() { return reinterpret_cast<Vec*>(storage_[0]); }
+  Vec& operator[](int index) { return data()[index]; }
+
+ private:
+  Matrix<double> storage_;
+};
+
+// Takes column `last` into the model, in the lanes where `reciprocal` (of its pivot) is not zero.
+[[gnu::always_inline]] inline void eliminate(int last, const Vec* from, Vec reciprocal, Vec* to) {
+  const Vec* pivot_row = from + triangle(last);
+#pragma GCC unroll 6
+  for (int row = 0; row < last; ++row) {
+    const Vec multiple = pivot_row[row] * reciprocal;
+#pragma GCC unroll 6
+    for (int column = 0; column <= row; ++column) {
+      to[triangle(row) + column] = from[triangle(row) + column] - (multiple * pivot_row[column]);
+    }
+  }
+}
+
+// How the terms are divided among the tiers.
+struct Tiers {
+  Tiers(const Reduced& reduced, bool counts_terms)
+      : reduced(reduced),
+        counts_terms(counts_terms),
+        n_gray(std::max(reduced.n_terms() - terms_under_gray_step(reduced), 0)),
+        n_lane(std::min(reduced.n_terms() - n_gray, kLaneTerms)) {}
+
+  // What a term adds to the count that a visitor is given.
+  int weight_of(int term) const { return counts_terms ? 1 : reduced.widths[term]; }
+
+  Pattern lane_pattern(int lane) const { return static_cast<Pattern>(lane) << n_gray; }
+  bool lane_used(int lane) const { return lane < (1 << n_lane); }
+  int lane_count(int lane) const {
+    int count = 0;
+    for (int bit = 0; bit < n_lane; ++bit) {
+      count += ((lane >> bit) & 1) * weight_of(n_gray + bit);
+    }
+    return count;
+  }
+
+  // table[count][lane] = value(count, with what the lane holds), or `unused` where there is none.
+  template <class Value>
+  void tabulate(VecArray& table, double unused, Value value) const {
+    const int largest = counts_terms ? reduced.n_terms() : reduced.n_free();
+    for (int lane = 0; lane < kLanes; ++lane) {
+      for (int count = 0, total = lane_count(lane); count <= largest; ++count, ++total) {
+        table[count][lane] = lane_used(lane) && total <= largest ? value(total) : unused;
+      }
+    }
+  }
+
+  const Reduced& reduced;
+  bool counts_terms;
+  int n_gray;
+  int n_lane;
+};
+
+// A visitor has
+//   tiers;
+//   Vec visit(Vec rss, int count, Pattern pattern), which gives the weights of one subset per lane
+//     (`count` and `pattern` leave out the lanes' own terms);
+//   kFilters: if set, may_matter() is asked about each block of the last kTailColumns columns;
+//   kAverages: whether coefficients are summed.
+template <class Visitor>
+class GrayWalk {
+ public:
+  GrayWalk(Visitor& visitor, Worker& worker)
+      : visitor_(visitor),
+        worker_(worker),
+        tiers_(visitor.tiers),
+        reduced_(tiers_.reduced),
+        n_columns_(reduced_.n_free() - reduced_.starts[tiers_.n_gray]),
+        roles_(n_columns_ + 1),
+        presence_(n_columns_ + 1),
+        inclusion_(n_columns_ + 1),
+        sums_(triangle(n_columns_ + 2)),
+        triangles_(assign_roles()) {}
+
+  Tally run() {
+    Tally tally{0, std::vector<double>(reduced_.n_terms()), std::vector<double>(reduced_.n_free())};
+    GrayFactor factor(reduced_, reduced_.starts[tiers_.n_gray]);
+    Pattern pattern = 0;
+    int count = 0;
+    for (Pattern step = 0; step < Pattern{1} << tiers_.n_gray; ++step) {
+      if (step > 0) {
+        const int term = std::countr_zero(step);
+        pattern ^= Pattern{1} << term;
+        count += ((pattern >> term) & 1) != 0 ? tiers_.weight_of(term) : -tiers_.weight_of(term);
+        for (int place = reduced_.starts[term]; place < reduced_.starts[term + 1]; ++place) {
+          factor.toggle(place);
+        }
+      }
+      walk_under_step(factor, count, pattern, tally);
+      worker_.poll();
+    }
+    for (int column = 1; column <= n_columns_; ++column) {
+      tally.inclusion[roles_[column].term] = sum(inclusion_[column] * presence_[column]);
+    }
+    return tally;
+  }
+
+ private:
+  struct Role {
+    int term = 0;
+    int skip = 0;    // the columns to pass over to leave the term out; 0 if that is not decided here
+    int count = 0;   // added by taking the column
+    int offset = 0;  // in triangles_, of the triangle that has this column last
+  };
+
+  int place_of(int column) const { return reduced_.n_free() - column; }
+
+  // Returns the room that the triangles need.
+  int assign_roles() {
+    for (int term = tiers_.n_gray; term < reduced_.n_terms(); ++term) {
+      const int lane_bit = term - tiers_.n_gray;
+      const int first = place_of(reduced_.starts[term]);
+      for (int column = first; column > first - reduced_.widths[term]; --column) {
+        roles_[column].term = term;
+        for (int lane = 0; lane < kLanes; ++lane) {
+          presence_[column][lane] = lane_bit >= tiers_.n_lane ? 1 : (lane >> lane_bit) & 1;
+        }
+      }
+      if (lane_bit >= tiers_.n_lane) {
+        roles_[first].skip = reduced_.widths[term];
+        roles_[first].count = tiers_.weight_of(term);
+      }
+    }
+    plain_tail_ = n_columns_ >= kTailColumns &&
+                  std::ranges::all_of(std::span(roles_).subspan(1, kTailColumns),
+                                      [](const Role& role) { return role.skip == 1; });
+    int room = 0;
+    for (int column = 0; column <= n_columns_; ++column) {
+      roles_[column].offset = room;
+      room += triangle(column + 1);
+    }
+    return room;
+  }
+
+  void walk_under_step(const GrayFactor& factor, int count, Pattern pattern, Tally& tally) {
+    Vec* products = triangles_.data() + roles_[n_columns_].offset;
+    for (int row = 0; row <= n_columns_; ++row) {
+      for (int column = 0; column <= row; ++column) {
+        products[triangle(row) + column] = splat(factor.cross_product(place_of(row), place_of(column)));
+      }
+      products[triangle(row) + row] -= Visitor::kFilters ? reduced_.shifts[place_of(row)] : 0;
+    }
+    Vec* sums = cleared_sums(n_columns_);
+    const double weight = sum(walk(n_columns_, products, count, pattern, sums));
+
+    tally.weight += weight;
+    for (int term = 0; term < tiers_.n_gray; ++term) {
+      tally.inclusion[term] += ((pattern >> term) & 1) != 0 ? weight : 0;
+    }
+    if constexpr (Visitor::kAverages) {
+      std::vector<double> coefficients(reduced_.n_free());
+      for (int column = 1; column <= n_columns_; ++column) {
+        coefficients[place_of(column)] = sum(sums[column]);
+      }
+      factor.back_substitute(weight, coefficients);
+      std::ranges::transform(tally.coefficients, coefficients, tally.coefficients.begin(), std::plus());
+    }
+  }
+
+  Vec* cleared_sums(int last) {
+    Vec* sums = sums_.data() + triangle(last);
+    for (int column = 1; Visitor::kAverages && column <= last; ++column) {
+      sums[column] = Vec{};
+    }
+    return sums;
+  }
+
+  // Visits the subsets of columns 1 to `last`. Returns their weight, and adds to `sums` their
+  // weighted coefficients.
+  Vec walk(int last, const Vec* products, int count, Pattern pattern, Vec* sums) {
+    if (last == 0) {
+      return visitor_.visit(products[0], count, pattern);
+    }
+    if constexpr (Visitor::kFilters) {
+      if (last == kTailColumns && plain_tail_ && !visitor_.may_matter(products, count)) {
+        return Vec{};
+      }
+    }
+    const Role& role = roles_[last];
+    const Vec* pivot_row = products + triangle(last);
+    const Vec reciprocal = presence_[last] / pivot_row[last];
+    Vec weight_without{};
+    if (role.skip > 0) {
+      weight_without = walk(last - role.skip, products, count, pattern, sums);
+      pattern |= Pattern{1} << role.term;
+    }
+
+    Vec* reduced = triangles_.data() + roles_[last - 1].offset;
+    eliminate(last, products, reciprocal, reduced);
+    Vec* sums_with = cleared_sums(last - 1);
+    const Vec weight_with = walk(last - 1, reduced, count + role.count, pattern, sums_with);
+    if constexpr (!Visitor::kFilters) {
+      inclusion_[last] += weight_with;
+    }
+    if constexpr (Visitor::kAverages) {
+      // A column's coefficient is linear in those decided after it, so this holds for their sums.
+      Vec unexplained = pivot_row[0] * weight_with;
+      for (int column = 1; column < last; ++column) {
+        unexplained -= pivot_row[column] * sums_with[column];
+        sums[column] += sums_with[column];
+      }
+      sums[last] += unexplained * reciprocal;
+    }
+    return weight_without + weight_with;
+  }
+
+  Visitor& visitor_;
+  Worker& worker_;
+  const Tiers& tiers_;
+  const Reduced& reduced_;
+  int n_columns_;  // in the lanes and the tree
+  bool plain_tail_ = false;
+  std::vector<Role> roles_;  // per column, like the next two
+  VecArray presence_;        // 0 in the lanes that leave the column out, else 1
+  VecArray inclusion_;
+  VecArray sums_;
+  VecArray triangles_;
+};

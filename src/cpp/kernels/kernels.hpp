@@ -1,0 +1,52 @@
+// The vector kernels of the search. Each solves one reduced sub-problem, with the instruction set
+// that is active. The other headers in this folder are compiled once per set.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "search/reduction.hpp"
+#include "search/sieve.hpp"
+#include "search/work_pool.hpp"
+
+namespace pyfastsub {
+
+// Needs a well-conditioned, triangular reduction.
+void branch_and_bound(Sieve& sieve, Worker& worker);
+
+// Scores every subset of the open sizes, from the empty one upwards. Needs only a projection.
+// Holds at most about `max_rows` rows of cross-products, which must be all for sizes above two.
+void grow_small_subsets(Sieve& sieve, int max_rows, Worker& worker);
+
+// The Gray-code walks visit every subset of the free terms. They need a well-conditioned,
+// triangular reduction for which this gives -1; otherwise branch on the term that it gives.
+int term_to_split_walk(const Problem& problem, const Subproblem& part, const Reduced& reduced);
+
+void walk_for_best(Sieve& sieve, Worker& worker);
+
+// Sums over the subsets, each counted with its weight.
+struct Tally {
+  double weight = 0;
+  std::vector<double> inclusion;     // per term
+  std::vector<double> coefficients;  // per column
+};
+
+// Weights of RSS^exponent * exp(log_weights[number of free columns]).
+Tally walk_for_average(const Reduced& reduced, double exponent, std::span<const double> log_weights,
+                       Worker& worker);
+
+// Weights of R^2 * factors[number of free terms].
+Tally walk_for_shares(const Reduced& reduced, std::span<const double> factors, Worker& worker);
+
+// How RSS is spread at each size, in equal bins from `floor` to 1.
+struct Spread {
+  double floor = 0;
+  int n_bins = 0;
+  std::vector<std::int64_t> counts;  // [size * n_bins + bin]
+  std::vector<double> lowest;        // per size
+  std::vector<double> highest;
+};
+
+void walk_for_spread(const Reduced& reduced, Spread& spread, Worker& worker);
+
+}  // namespace pyfastsub

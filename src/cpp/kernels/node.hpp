@@ -1,0 +1,130 @@
+// A node of the branch-and-bound tree: some columns fixed in, some dropped, the rest free.
+
+// A fit whose matrix is kept whole and symmetric, so that any column can go next.
+class Side : public Quadratic {
+ public:
+  void copy(const Side& from) {
+    reshape(from.count, from.count);
+    rss = from.rss;
+    const int width = static_cast<int>(matrix.stride());
+    std::copy_n(from.diagonal(), width, diagonal());
+    std::copy_n(from.linear(), width, linear());
+    for (int row = 0; row < count; ++row) {
+      const double* source = from.matrix[row];
+      double* target = matrix[row];
+      for (int entry = 0, end = count; entry < end; entry += kLanes) {
+        store(target + entry, load(source + entry));
+      }
+    }
+  }
+
+  // Moves the last column into the place of this one.
+  void remove(int column) {
+    const int last = --count;
+    for (int row = 0; row <= last; ++row) {
+      matrix[row][column] = matrix[row][last];
+      matrix[row][last] = 0;
+    }
+    std::copy_n(matrix[last], last, matrix[column]);
+    diagonal()[column] = diagonal()[last];
+    linear()[column] = linear()[last];
+    diagonal()[last] = 1;
+    linear()[last] = 0;
+  }
+
+  // Removes the column by a rank-one update, and returns how far the RSS moves.
+  double eliminate(int column, double* scratch) {
+    const double pivot = diagonal()[column];
+    const double inner = linear()[column];
+    std::copy_n(matrix[column], vector_start(count - 1) + kLanes, scratch);
+    scratch[column] = scratch[count - 1];
+    scratch[count - 1] = 0;
+    remove(column);
+    const double reciprocal = 1 / pivot;
+    for (int row = 0, end = count; row < end; ++row) {
+      subtract_multiple(matrix[row], matrix[row], scratch[row] * reciprocal, scratch, 0, end);
+    }
+    return eliminate_vectors(*this, scratch, pivot, inner, 0);
+  }
+};
+
+// A model size that a node may still improve.
+struct Target {
+  int size;
+  double lower;        // no model of this size under the node has a smaller RSS
+  double bound = 0;    // the latest value of the perspective bound
+  float cutoff = 0;    // the root of the price of dropping a column; zero until first estimated
+  int row = 0;         // of Node::memory, with the bound's dual vector
+};
+
+struct Node {
+  // Rows of `memory`, which holds what the perspective bound inherits from the node's parent.
+  static constexpr int kCeilingRow = 0;
+  static constexpr int kDoubtRow = 1;
+  static constexpr int kFirstDualRow = 2;
+
+  int n_free() const { return gram.count; }
+  int to_add(const Target& target) const { return target.size - n_fixed; }
+  int to_drop(const Target& target) const { return n_fixed + n_free() - target.size; }
+
+  // Takes over a parent's state, for the targets already listed here.
+  void inherit(const Node& parent) {
+    gram.copy(parent.gram);
+    inverse.copy(parent.inverse);
+    places = parent.places;
+    n_fixed = parent.n_fixed;
+    ceiling_age = parent.ceiling_age;
+    memory.reshape(kFirstDualRow + static_cast<int>(targets.size()), n_free());
+    int n_rows = 0;
+    const auto copy_row = [&](int row) {
+      std::copy_n(parent.memory[row], memory.stride(), memory[n_rows]);
+      return n_rows++;
+    };
+    copy_row(kCeilingRow);
+    copy_row(kDoubtRow);
+    for (Target& target : targets) {
+      target.row = copy_row(target.row);
+    }
+  }
+
+  void fix(int column, double* scratch) {
+    gram.rss -= gram.eliminate(column, scratch);
+    inverse.remove(column);
+    ++n_fixed;
+    forget(column);
+  }
+
+  void drop(int column, double* scratch) {
+    inverse.rss += inverse.eliminate(column, scratch);
+    gram.remove(column);
+    forget(column);
+  }
+
+  // With no free column in: their cross-products, and those with y.
+  Side gram;
+  // With all in: the inverse of those cross-products, and the coefficients.
+  Side inverse;
+  std::vector<int> places;  // in Reduced::free, of each free column
+  int n_fixed = 0;
+  std::vector<Target> targets;
+  Matrix<float> memory;
+  int ceiling_age = 0;    // nodes since the ceiling was computed; zero asks for a new one
+  int term_to_drop = -1;  // set while the branch that fixes this term is explored
+  double share = 0;
+
+ private:
+  void forget(int column) {
+    const int last = n_free();
+    places[column] = places[last];
+    places.pop_back();
+    const auto move_last = [&](int row) {
+      memory[row][column] = memory[row][last];
+      memory[row][last] = 0;
+    };
+    move_last(kCeilingRow);
+    move_last(kDoubtRow);
+    for (const Target& target : targets) {
+      move_last(target.row);
+    }
+  }
+};

@@ -1,0 +1,308 @@
+// The perspective bound on the cost of dropping r of a node's free columns. docs/search.md proves
+// it. With H the node's inverse Gram matrix scaled to unit diagonal, z the coefficients on that
+// scale, any diagonal "ceiling" L with L - H positive semidefinite, any "dual" vector u and any
+// price t, dropping any r columns costs at least
+//
+//   r t + sum_j min(0, q_j^2 / L_j - t) - u'(L - H)u,    where q = z + (L - H)u.
+//
+// So u and t need only be good, not optimal, and single precision does, less a margin.
+
+// The sum over k < count of weights[k * weight_step] times the vector at rows + k * row_step.
+inline Floats combine(const float* rows, std::ptrdiff_t row_step, const float* weights,
+                      std::ptrdiff_t weight_step, int count) {
+  std::array<Floats, 4> partial{};  // hides the latency of the additions
+  for (; count >= 4; count -= 4) {
+    for (Floats& total : partial) {
+      total += *weights * load(rows);
+      rows += row_step;
+      weights += weight_step;
+    }
+  }
+  for (; count > 0; --count, rows += row_step, weights += weight_step) {
+    partial[count & 1] += *weights * load(rows);
+  }
+  return (partial[0] + partial[1]) + (partial[2] + partial[3]);
+}
+
+inline double env(const char* n, double d) { auto* s = std::getenv(n); return s ? atof(s) : d; }
+
+class PerspectiveBound {
+ public:
+  // `term_of` gives the term of each place, or is empty if all terms are single columns.
+  PerspectiveBound(int n_columns, std::span<const int> term_of, Worker& worker)
+      : worker_(worker), term_of_(term_of), term_totals_(term_of.size()), term_widths_(term_of.size()) {
+    vectors_.reset(kVectors, n_columns);
+    scales_.reset(1, n_columns);
+    for (const int term : term_of) {
+      ++term_widths_[term];
+    }
+  }
+
+  // Raises the lower bound of each of the node's targets, and removes those that pass their limit.
+  void tighten(Node& node, const Sieve& sieve) {
+    normalise(node);
+    if (node.ceiling_age++ % kCeilingLifetime == 0) {
+      compute_ceiling(node);
+    }
+    read_ceiling(node);
+    const bool cold = node.targets.front().cutoff == 0;
+    if (cold) {
+      guess_cutoffs(node);
+    }
+    duals_.reshape(node.memory.rows(), count_);
+    excess_.reshape(node.memory.rows(), count_);
+    doubts_.reshape(node.memory.rows(), count_);
+    for (const Target& target : node.targets) {
+      multiply(duals_[target.row], node.memory[target.row], kDeviation);
+    }
+    for (int round = 0; round < (cold ? kColdRounds : kRounds) && !node.targets.empty(); ++round) {
+      for (Target& target : node.targets) {
+        improve(node, target);
+      }
+      std::erase_if(node.targets,
+                    [&](const Target& target) { return target.lower > sieve.limit(target.size); });
+      if (cold) {
+        worker_.poll();
+      }
+    }
+    remember(node);
+  }
+
+  // After tighten(): what the target's bound rises by if this column is dropped or, if negative,
+  // what it rises by if the column is kept.
+  float excess(const Target& target, int column) const { return excess_[target.row][column]; }
+
+ private:
+  const int kCeilingLifetime = env("REF", 2);
+  const int kRounds = env("SW", 4);
+  const int kColdRounds = env("CW", 16);
+  const float kDamping = env("DM", 0.6);
+  const float kPF = env("PF", 2);
+  const float kW0 = env("W0", 0.03);
+  const float kSL = env("SL", 0.07);
+  static constexpr float kFloatRoundoff = 0x1p-24F;
+  static constexpr float kSmallestCutoff = 1e-9F;
+
+  enum Vector : std::uint8_t {
+    kScale,        // 1 / sqrt(H_jj)
+    kDeviation,    // sqrt(H_jj)
+    kCoefficient,  // z
+    kCeiling,      // L
+    kInverseCeiling,
+    kRootCeiling,
+    kInverseSlack,  // 1 / (L - 1)
+    kRemaining,     // z - Hu: the coefficients of the relaxed model
+    kVectors
+  };
+  Floats get(Vector vector, int start) const { return load(vectors_[vector] + start); }
+
+  void multiply(float* target, const float* source, Vector factors) const {
+    for (int start = 0; start < count_; start += kFloatLanes) {
+      store(target + start, load(source + start) * get(factors, start));
+    }
+  }
+
+  void normalise(const Node& node) {
+    count_ = node.n_free();
+    const int count = count_;
+    const int padded = (count + kFloatLanes - 1) / kFloatLanes * kFloatLanes;
+    const Side& inverse = node.inverse;
+    double* __restrict scales = scales_[0];
+    for (int start = 0; start < padded; start += kLanes) {
+      Vec deviation = load(inverse.diagonal() + start);
+      for (int lane = 0; lane < kLanes; ++lane) {
+        deviation[lane] = std::sqrt(deviation[lane]);
+      }
+      const Vec scale = 1 / deviation;
+      store(scales + start, scale);
+      store_narrowed(vectors_[kScale] + start, scale);
+      store_narrowed(vectors_[kDeviation] + start, deviation);
+      store_narrowed(vectors_[kCoefficient] + start, load(inverse.linear() + start) * scale);
+    }
+    // Padding stands for columns that no model would drop.
+    std::fill(vectors_[kCoefficient] + count, vectors_[kCoefficient] + padded, 1e6F);
+
+    correlations_.reshape(count, count);
+    for (int row = 0; row < count; ++row) {
+      const double* source = inverse.matrix[row];
+      float* target = correlations_[row];
+      store(target + padded - kFloatLanes, Floats{});
+      for (int start = 0; start < count; start += kLanes) {
+        store_narrowed(target + start, load(source + start) * load(scales + start) * scales[row]);
+      }
+      target[row] = 1;
+    }
+  }
+
+  // A Cholesky factorisation of L - H that chooses each L_j as it reaches it, and so cannot fail.
+  // A larger pivot raises L_j and a smaller one raises those still to come; the choice keeps L low
+  // on the columns in doubt, where alone it weakens the bound.
+  void compute_ceiling(Node& node) {
+    const float* doubt = node.memory[Node::kDoubtRow];
+    const float safety = 1 + (kFloatRoundoff * count_ * (count_ + 8));
+    factor_.reshape(count_ + 1, count_);
+    const std::ptrdiff_t stride = factor_.stride();
+    for (int column = count_ - 1; column >= 0; --column) {
+      // Earlier steps come first in the sum, since the latest is not ready as soon.
+      const float* done = factor_[count_ - 1];
+      float* row = factor_[column];
+      Floats spread{};
+      for (int start = 0; start <= column; start += kFloatLanes) {
+        const Floats entries = load(correlations_[column] + start) +
+                               combine(done + start, -stride, done + column, -stride, count_ - 1 - column);
+        store(row + start, entries);
+        spread += first_lanes(entries * entries * load(doubt + start), column - start);
+      }
+      const float pivot = 1e-3F + (kPF * std::sqrt(sum(spread) / doubt[column]));
+      const float deviation = vectors_[kDeviation][column];
+      node.memory[Node::kCeilingRow][column] = (row[column] + pivot) * safety * deviation * deviation;
+      const float scale = 1 / std::sqrt(pivot);
+      for (int start = 0; start < column; start += kFloatLanes) {
+        store(row + start, load(row + start) * scale);
+      }
+      if (column % 64 == 63) {
+        worker_.poll();
+      }
+    }
+  }
+
+  // Fixing and dropping columns only lower H, so a ceiling holds for all of a node's descendants.
+  void read_ceiling(const Node& node) {
+    for (int start = 0; start < count_; start += kFloatLanes) {
+      const Floats scale = get(kScale, start);
+      const Floats ceiling =
+          max(load(node.memory[Node::kCeilingRow] + start) * scale * scale, splat(1.0005F));
+      Floats root;
+      for (int lane = 0; lane < kFloatLanes; ++lane) {
+        root[lane] = std::sqrt(ceiling[lane]);
+      }
+      store(vectors_[kCeiling] + start, ceiling);
+      store(vectors_[kRootCeiling] + start, root);
+      store(vectors_[kInverseCeiling] + start, 1 / ceiling);
+      store(vectors_[kInverseSlack] + start, 1 / (ceiling - 1));
+    }
+  }
+
+  // With uncorrelated columns, the r smallest coefficients would go.
+  void guess_cutoffs(Node& node) const {
+    std::vector<float> sizes(vectors_[kCoefficient], vectors_[kCoefficient] + count_);
+    for (float& size : sizes) {
+      size = std::abs(size);
+    }
+    std::ranges::sort(sizes);
+    for (Target& target : node.targets) {
+      target.cutoff = std::max({sizes[node.to_drop(target)], 1e-2F * sizes[count_ - 1], kSmallestCutoff});
+    }
+  }
+
+  // Evaluates the bound at the target's dual vector, then moves that towards the best one.
+  void improve(const Node& node, Target& target) {
+    float* dual = duals_[target.row];
+    const auto to_drop = static_cast<float>(node.to_drop(target));
+
+    // In the relaxed model each column is dropped by a fraction. One Newton step on the cutoff
+    // brings the sum of the fractions nearer to r.
+    Floats dropped{};
+    Floats slope{};
+    Floats dual_size{};
+    const float inverse_cutoff = 1 / target.cutoff;
+    for (int start = 0; start < count_; start += kFloatLanes) {
+      const Floats remaining =
+          get(kCoefficient, start) -
+          combine(correlations_[0] + start, correlations_.stride(), dual, 1, count_);
+      store(vectors_[kRemaining] + start, remaining);
+      const Floats u = load(dual + start);
+      const Floats pull = abs(remaining + u) * inverse_cutoff * get(kRootCeiling, start);
+      const Floats raw = (get(kCeiling, start) - pull) * get(kInverseSlack, start);
+      const Floats fraction = min(max(raw, Floats{}), splat(1.0F));
+      dropped += fraction;
+      slope += fraction == raw ? pull * get(kInverseSlack, start) : Floats{};
+      dual_size += abs(u);
+      store(doubts_[target.row] + start, fraction * (1 - fraction));
+    }
+    const float step = (to_drop - sum(dropped)) / (sum(slope) + (kSL * count_));
+    const float cutoff =
+        std::clamp(target.cutoff * (1 + std::clamp(step, -0.3F, 0.3F)), kSmallestCutoff, 2.0F);
+    target.cutoff = cutoff;
+
+    const float price = cutoff * cutoff;
+    const float roundoff = 2 * kFloatRoundoff * (count_ + 8);
+    const float total_dual = sum(dual_size);
+    float* excess = excess_[target.row];
+    Floats penalty{};
+    for (int start = 0; start < count_; start += kFloatLanes) {
+      const Floats u = load(dual + start);
+      const Floats z = get(kCoefficient, start);
+      const Floats remaining = get(kRemaining, start);
+      const Floats lifted = get(kCeiling, start) * u;
+      const Floats q = remaining + lifted;
+      const Floats error = roundoff * (abs(z) + abs(lifted) + total_dual);
+      const Floats safe_q = max(abs(q) - error, Floats{});
+      store(excess + start, (safe_q * safe_q * get(kInverseCeiling, start)) - price);
+      penalty += (u * (q - z)) + (abs(u) * error);
+
+      const Floats alone = abs(remaining + u);
+      const Floats partial = ((cutoff * get(kRootCeiling, start)) - alone) * get(kInverseSlack, start);
+      const Floats best = with_sign_of(max(min(alone, partial), Floats{}), remaining + u);
+      store(dual + start, u + (kDamping * (best - u)));
+    }
+    if (!term_of_.empty()) {
+      pool_by_term(node, excess);
+    }
+    for (int start = 0; start < count_; start += kFloatLanes) {
+      penalty -= min(load(excess + start), Floats{});
+    }
+    target.bound = node.inverse.rss + (price * ((1.0 * to_drop) - (roundoff * count_))) - sum(penalty);
+    target.lower = std::max(target.lower, target.bound);
+  }
+
+  // A term's columns go or stay together, so each takes their mean.
+  void pool_by_term(const Node& node, float* values) {
+    std::ranges::fill(term_totals_, 0.0F);
+    for (int column = 0; column < count_; ++column) {
+      term_totals_[term_of_[node.places[column]]] += values[column];
+    }
+    for (int column = 0; column < count_; ++column) {
+      const int term = term_of_[node.places[column]];
+      values[column] = term_totals_[term] / term_widths_[term];
+    }
+  }
+
+  // Leaves the duals, and which columns were in doubt, for the node's children to start from.
+  void remember(Node& node) {
+    if (node.targets.empty()) {
+      return;
+    }
+    float* pooled = doubts_[Node::kDoubtRow];
+    Floats total{};
+    for (int start = 0; start < count_; start += kFloatLanes) {
+      Floats doubt{};
+      for (const Target& target : node.targets) {
+        doubt += load(doubts_[target.row] + start);
+      }
+      store(pooled + start, doubt);
+      total += doubt;
+    }
+    const float to_unit_mean = count_ / (sum(total) + 1e-9F);
+    float* doubt = node.memory[Node::kDoubtRow];
+    for (int start = 0; start < count_; start += kFloatLanes) {
+      store(doubt + start, 0.5F * (load(doubt + start) + (load(pooled + start) * to_unit_mean) + kW0));
+    }
+    for (const Target& target : node.targets) {
+      multiply(node.memory[target.row], duals_[target.row], kScale);
+    }
+  }
+
+  Worker& worker_;
+  std::span<const int> term_of_;
+  std::vector<float> term_totals_;
+  std::vector<float> term_widths_;
+  int count_ = 0;
+  Matrix<double> scales_;
+  Matrix<float> vectors_;
+  Matrix<float> correlations_;  // H, scaled
+  Matrix<float> factor_;        // of L - H
+  Matrix<float> duals_;         // these three have a row per target, as in Node::memory
+  Matrix<float> excess_;
+  Matrix<float> doubts_;
+};

@@ -1,0 +1,164 @@
+// Scores every subset up to a small size by adding terms in order, one Schur complement per
+// column, with the last two columns scanned at once. It suits any shape and any conditioning: a
+// branch whose pivot is lost in rounding error goes back to the planner.
+
+class SubsetGrower {
+ public:
+  SubsetGrower(Sieve& sieve, Worker& worker)
+      : sieve_(sieve),
+        worker_(worker),
+        reduced_(sieve.reduced),
+        depth_(sieve.largest_open()),
+        fits_(depth_ + 1),
+        choices_(sieve.part.choices) {}
+
+  void run(int max_rows) {
+    int end = 0;
+    while (end < reduced_.n_terms() && sieve_.problem.place[reduced_.terms[end]] < sieve_.part.lead) {
+      ++end;
+    }
+    share_per_subset_ = sieve_.part.share / subsets_led_by(0, end);
+    const auto beyond = std::ranges::upper_bound(reduced_.starts, max_rows);
+    end = hand_back_from(std::max<int>(beyond - reduced_.starts.begin() - 1, 1), end);
+    fits_[0].assign_shifted(reduced_, depth_ > 1 ? reduced_.starts[end] : 0, true, worker_);
+
+    const double worth_sharing = 1e5 + (0.2 * reduced_.rows.rows() * fits_[0].count * fits_[0].count);
+    for (int term = 0; term < end; ++term) {
+      sieve_.refresh();
+      try_term(term);
+      worker_.report_done(share_per_subset_ * subsets_led_by(term, term + 1));
+      worker_.poll();
+      if (worker_.out_of_time() && depth_ > 1) {
+        end = hand_back_from(term + 1, end);
+      } else if (worker_.others_idle() && subsets_led_by(term + 1, end) > worth_sharing) {
+        int middle = term + 1;
+        while (subsets_led_by(term + 1, middle) < subsets_led_by(middle, end)) {
+          ++middle;
+        }
+        end = hand_back_from(middle, end);
+      }
+    }
+  }
+
+ private:
+  // Roughly how many subsets have their first term in this range.
+  double subsets_led_by(int first, int end) const {
+    const auto within = [&](int term) {
+      double count = 1;
+      for (int size = 1; size <= depth_; ++size) {
+        count *= static_cast<double>(reduced_.n_free() - reduced_.starts[term] + size) / size;
+      }
+      return count;
+    };
+    return within(first) - within(end);
+  }
+
+  // The sub-problem of the terms taken so far, and those from `first_free` on.
+  Subproblem remainder(int first_free, double share) const {
+    Subproblem part{choices_, sieve_.part.lower, share};
+    for (const int term : std::span(reduced_.terms).first(first_free)) {
+      if (part.choices[term] == Choice::kFree) {
+        part.exclude(sieve_.problem, term);
+      }
+    }
+    return part;
+  }
+
+  // Gives away the subsets led by terms [first, end), and returns the new end.
+  int hand_back_from(int first, int end) {
+    if (first >= end) {
+      return end;
+    }
+    Subproblem part = remainder(first, share_per_subset_ * subsets_led_by(first, end));
+    part.lead = sieve_.problem.place[reduced_.terms[end - 1]] + 1;
+    worker_.hand_back(std::move(part));
+    return first;
+  }
+
+  int size() const { return static_cast<int>(taken_.size()); }
+
+  void offer_with(std::initializer_list<int> columns) {
+    taken_.insert(taken_.end(), columns);
+    sieve_.offer(taken_);
+    taken_.resize(taken_.size() - columns.size());
+  }
+
+  // Scores the subsets made of the terms taken so far, this one, and later ones.
+  void try_term(int term) {
+    const int column = reduced_.starts[term];
+    const int room = depth_ - size();
+    if (reduced_.widths[term] > 1 || room > 2) {
+      if (reduced_.widths[term] <= room) {
+        descend(term);
+      }
+      return;
+    }
+    const Quadratic& fit = fits_[size()];
+    if (single_may_reach(fit, column, sieve_.limit(size() + 1))) {
+      offer_with({column});
+    }
+    if (room == 2) {
+      scan_pairs(fit, column, sieve_.limit(depth_), [&](int second) {
+        worker_.poll();
+        offer_with({column, second});
+      });
+    }
+  }
+
+  void descend(int term) {
+    const int index = reduced_.terms[term];
+    if (std::ranges::any_of(sieve_.problem.terms[index].needs,
+                            [&](int needed) { return choices_[needed] != Choice::kIn; })) {
+      return;
+    }
+    const int size_before = size();
+    choices_[index] = Choice::kIn;
+    if (take(term)) {
+      if (fits_[size()].rss <= sieve_.limit(size())) {
+        sieve_.offer(taken_);
+      }
+      for (int later = term + 1; later < reduced_.n_terms() && size() < depth_; ++later) {
+        try_term(later);
+      }
+    } else {
+      worker_.hand_back(remainder(term + 1, 0));
+    }
+    choices_[index] = Choice::kFree;
+    taken_.resize(size_before);
+  }
+
+  // Eliminates the term's columns. False if a pivot was not positive.
+  bool take(int term) {
+    const int term_end = reduced_.starts[term + 1];
+    const bool pairs_follow = depth_ - size() - reduced_.widths[term] >= 2;
+    for (int column = reduced_.starts[term]; column < term_end; ++column) {
+      const Quadratic& from = fits_[size()];
+      const double pivot = from.diagonal()[column];
+      if (pivot <= 0) {
+        return false;
+      }
+      taken_.push_back(column);
+      Quadratic& fit = fits_[size()];
+      const int n_rows = pairs_follow ? from.count : term_end;
+      const double* pivot_row = from.matrix[column];
+      fit.reshape(column + 1 < n_rows ? n_rows : 0, from.count);
+      fit.rss = from.rss -
+                fit.eliminate_vectors(from, pivot_row, pivot, from.linear()[column], column + 1);
+      const double reciprocal = 1 / pivot;
+      for (int row = column + 1; row < n_rows; ++row) {
+        subtract_multiple(fit.matrix[row], from.matrix[row], pivot_row[row] * reciprocal, pivot_row,
+                          row + 1, from.count);
+      }
+    }
+    return true;
+  }
+
+  Sieve& sieve_;
+  Worker& worker_;
+  const Reduced& reduced_;
+  int depth_;
+  double share_per_subset_ = 0;
+  std::vector<Quadratic> fits_;  // [k]: given the first k columns taken; upper triangles only
+  std::vector<int> taken_;
+  std::vector<Choice> choices_;
+};

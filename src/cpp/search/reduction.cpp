@@ -1,0 +1,185 @@
+#include "search/reduction.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace pyfastsub {
+namespace {
+
+// QR is exact for columns that differ from the given ones by about this much.
+constexpr double kColumnError = 16 * kRoundoff;
+
+double sum_of_roots(std::span<const double> values) {
+  return std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(),
+                               [](double value) { return std::sqrt(value); });
+}
+
+}  // namespace
+
+double Margin::error(double rss) const {
+  return base + (slope * std::sqrt(std::max(rss - full_rss, 0.0)));
+}
+
+double Margin::above(double rss) const {
+  const double norm = std::sqrt(rss) + error(rss);
+  return norm * norm;
+}
+
+double Margin::below(double rss) const {
+  const double norm = std::max(std::sqrt(rss) - error(rss), 0.0);
+  return norm * norm;
+}
+
+void Reduction::list(const Subproblem& part) {
+  reduced_.fixed.clear();
+  reduced_.free.clear();
+  reduced_.terms.clear();
+  reduced_.widths.clear();
+  reduced_.starts.assign(1, 0);
+  for (const int term : problem_.order) {
+    const Columns& columns = problem_.terms[term].columns;
+    if (part.choices[term] == Choice::kIn) {
+      reduced_.fixed.insert(reduced_.fixed.end(), columns.begin(), columns.end());
+    } else if (part.choices[term] == Choice::kFree) {
+      reduced_.free.insert(reduced_.free.end(), columns.begin(), columns.end());
+      reduced_.terms.push_back(term);
+      reduced_.widths.push_back(problem_.terms[term].width());
+      reduced_.starts.push_back(reduced_.n_free());
+    }
+  }
+  std::ranges::sort(reduced_.fixed);
+}
+
+int Reduction::fit_fixed() {
+  const auto shared = std::ranges::mismatch(reduced_.fixed, fit_.columns()).in1;
+  fit_.truncate(static_cast<int>(shared - reduced_.fixed.begin()));
+  for (const int column : std::span(shared, reduced_.fixed.end())) {
+    worker_.poll();
+    fit_.push_if_independent(column);
+  }
+  n_fitted_ = fit_.size();
+  reduced_.fixed_rss = fit_.rss();
+  return static_cast<int>(reduced_.fixed.size()) - n_fitted_;
+}
+
+void Reduction::take_response() {
+  const std::span<const double> residual = fit_.rotated_response().subspan(n_fitted_);
+  const double scale = reduced_.fixed_rss > 0 ? 1 / std::sqrt(reduced_.fixed_rss) : 0;
+  reduced_.response.resize(residual.size());
+  std::ranges::transform(residual, reduced_.response.begin(),
+                         [&](double entry) { return entry * scale; });
+}
+
+void Reduction::project(int depth) {
+  fit_.truncate(n_fitted_);
+  const int n_rows = problem_.n_rows - n_fitted_;
+  const double product_error = cross_product_error(depth, n_rows);
+  // The fixed columns pass their errors on in proportion to the coefficients on them.
+  const double column_error = kColumnError * (1 + sum_of_roots(fit_.variances()));
+
+  reduced_.rows.reset(n_rows, reduced_.n_free());
+  reduced_.shifts.clear();
+  std::vector<double> rotated;
+  for (int place = 0; place < reduced_.n_free(); ++place) {
+    worker_.poll();
+    fit_.rotate(reduced_.free[place], rotated);
+    const double square = std::max(sum_of_squares(std::span(rotated).subspan(n_fitted_)),
+                                   kRoundoff * kRoundoff);
+    const double scale = 1 / std::sqrt(square);
+    for (int row = 0; row < n_rows; ++row) {
+      reduced_.rows[row][place] = rotated[n_fitted_ + row] * scale;
+    }
+    reduced_.shifts.push_back(product_error + (column_error / square));
+  }
+  take_response();
+  reduced_.shifts.push_back(product_error +
+                            (column_error * (depth + (2 / std::sqrt(reduced_.fixed_rss)))));
+  margin_ = {};
+}
+
+Conditioning Reduction::fit_free(double max_inflation) {
+  // Far enough under the rank tolerance that no choice of other columns could lift it over.
+  const double negligible = problem_.rank_tolerance / 100;
+  Conditioning conditioning{.max_rank = n_fitted_};
+  std::vector<double>& norms = reduced_.norms;
+  norms.clear();
+  inflation_ = 0;
+  std::vector<double> inflation;
+  for (const int column : reduced_.free) {
+    worker_.poll();
+    int culprit = column;
+    std::ptrdiff_t n_involved = reduced_.n_free();
+    if (fit_.size() < problem_.dimension) {
+      fit_.push(column);
+      const std::span<const double> pushed = fit_.factor_column(fit_.size() - 1);
+      conditioning.max_rank += std::abs(pushed.back()) > negligible ? 1 : 0;
+      norms.push_back(std::sqrt(sum_of_squares(pushed.subspan(n_fitted_))));
+      inflation.resize(norms.size());
+      std::ranges::transform(fit_.variances().subspan(n_fitted_), norms, inflation.begin(),
+                             [](double variance, double norm) { return variance * norm * norm; });
+      inflation_ = std::reduce(inflation.begin(), inflation.end());
+      if (inflation_ > max_inflation) {
+        const auto worst = std::ranges::max_element(inflation) - inflation.begin();
+        culprit = fit_.columns()[n_fitted_ + worst];
+        n_involved = std::ranges::count_if(inflation, [&](double one) { return one >= 1e-6 * inflation_; });
+      } else if (fit_.passes_rank_rule()) {
+        continue;
+      } else {
+        n_involved = 1;
+      }
+      fit_.truncate(fit_.size() - 1);
+      norms.pop_back();
+    }
+    conditioning.n_remedies *= static_cast<double>(n_involved);
+    if (conditioning.n_awkward++ == 0) {
+      conditioning.awkward_term = problem_.term_of[culprit];
+    }
+  }
+  return conditioning;
+}
+
+void Reduction::triangulate() {
+  const int count = reduced_.n_free();
+  reduced_.rows.reset(count, count);
+  reduced_.inverse.reset(count, count);
+  for (int place = 0; place < count; ++place) {
+    const auto column = fit_.factor_column(n_fitted_ + place).subspan(n_fitted_);
+    const auto inverse = fit_.inverse_column(n_fitted_ + place).subspan(n_fitted_);
+    const double scale = 1 / reduced_.norms[place];
+    for (int row = 0; row <= place; ++row) {
+      reduced_.rows[row][place] = column[row] * scale;
+      reduced_.inverse[place][row] = inverse[row] * reduced_.norms[row];
+    }
+  }
+  take_response();
+  const double residual = std::sqrt(sum_of_squares(std::span(reduced_.response).subspan(count)));
+  reduced_.response.resize(count + 1);
+  reduced_.response[count] = residual;
+  reduced_.shifts.assign(count + 1, cross_product_error(count, count));
+
+  double total_coefficient = 1;
+  for (const double coefficient : fit_.coefficients()) {
+    total_coefficient += std::abs(coefficient);
+  }
+  const double inverse_error =
+      4 * kRoundoff * count * std::sqrt(count * inflation_ * reduced_.fixed_rss);
+  margin_ = {.base = (kColumnError * total_coefficient) + inverse_error,
+             .slope = kColumnError * sum_of_roots(fit_.variances()),
+             .full_rss = fit_.rss()};
+}
+
+int Reduction::strongest_term() {
+  const std::vector<double> coefficients = fit_.coefficients();
+  const std::span<const double> variances = fit_.variances();
+  const auto cost = [&](int position) {
+    return coefficients[position] * coefficients[position] / variances[position];
+  };
+  int strongest = n_fitted_;
+  for (int position = n_fitted_; position < fit_.size(); ++position) {
+    strongest = cost(position) > cost(strongest) ? position : strongest;
+  }
+  return problem_.term_of[fit_.columns()[strongest]];
+}
+
+}  // namespace pyfastsub

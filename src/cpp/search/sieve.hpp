@@ -1,0 +1,58 @@
+// What stands between the fast kernels and the incumbents. A kernel only filters: it offers each
+// subset that might reach its limit, and the sieve checks the subset and scores it by QR.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/least_squares.hpp"
+#include "search/incumbents.hpp"
+#include "search/reduction.hpp"
+#include "search/subproblem.hpp"
+
+namespace pyfastsub {
+
+// Scores the columns if they form a model, and offers it to the incumbents if it reaches its limit.
+void consider(const Problem& problem, Columns columns, LeastSquares& scorer,
+              Incumbents& incumbents);
+
+// Kernels count only free columns in a size, and measure RSS as a share of the fixed columns' RSS.
+class Sieve {
+ public:
+  // Limits lie between these, since kernels cannot do arithmetic on infinities.
+  static constexpr double kClosed = -1;
+  static constexpr double kUnlimited = 2;
+
+  Sieve(const Problem& problem, const Subproblem& part, const Reduction& reduction,
+        LeastSquares& scorer, Incumbents& incumbents);
+
+  // Subsets of this size must be offered if their RSS may be below this.
+  double limit(int size) const { return limits_[size]; }
+  int largest_open() const { return part.largest_open() - static_cast<int>(reduced.fixed.size()); }
+  // Whether some limit is so near zero that cross-products cannot tell the models there apart.
+  bool unresolved() const { return unresolved_; }
+
+  // Catches up with the incumbents.
+  void refresh();
+  int version() const { return version_; }
+
+  // Takes places in Reduced::free.
+  void offer(std::span<const int> places);
+
+  // A lower bound on the true RSS, from one that a kernel computed.
+  double true_bound(double rss) const;
+
+  const Problem& problem;
+  const Subproblem& part;
+  const Reduced& reduced;
+
+ private:
+  const Margin& margin_;
+  LeastSquares& scorer_;
+  Incumbents& incumbents_;
+  std::vector<double> limits_;
+  int version_ = -1;
+  bool unresolved_ = false;
+};
+
+}  // namespace pyfastsub

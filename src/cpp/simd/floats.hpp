@@ -1,0 +1,53 @@
+// Single-precision vectors, for a kernel to include after vector.hpp.
+
+constexpr int kFloatLanes = 2 * kLanes;
+using Floats [[gnu::vector_size(sizeof(Vec))]] = float;
+using FloatBits [[gnu::vector_size(sizeof(Vec))]] = std::int32_t;
+
+inline Floats splat(float value) { return value - Floats{}; }
+
+inline Floats load(const float* source) {
+  Floats value;
+  std::memcpy(&value, source, sizeof value);
+  return value;
+}
+
+inline void store(float* target, Floats value) { std::memcpy(target, &value, sizeof value); }
+
+// Stores kLanes values.
+inline void store_narrowed(float* target, Vec value) {
+  using Half [[gnu::vector_size(sizeof(Vec) / 2)]] = float;
+  const Half narrow = __builtin_convertvector(value, Half);
+  std::memcpy(target, &narrow, sizeof narrow);
+}
+
+inline float sum(Floats value) {
+  using Quad [[gnu::vector_size(4 * sizeof(float))]] = float;
+  Quad total{};
+  for (int first = 0; first < kFloatLanes; first += 4) {
+    total += Quad{value[first], value[first + 1], value[first + 2], value[first + 3]};
+  }
+  return (total[0] + total[2]) + (total[1] + total[3]);
+}
+
+inline Floats min(Floats a, Floats b) { return a < b ? a : b; }
+inline Floats max(Floats a, Floats b) { return a > b ? a : b; }
+
+inline Floats abs(Floats value) {
+  return reinterpret_cast<Floats>(reinterpret_cast<FloatBits>(value) & INT32_MAX);
+}
+
+// `magnitude` must not be negative.
+inline Floats with_sign_of(Floats magnitude, Floats sign) {
+  return reinterpret_cast<Floats>(reinterpret_cast<FloatBits>(magnitude) |
+                                  (reinterpret_cast<FloatBits>(sign) & INT32_MIN));
+}
+
+// The values, with zeros from lane `count` on.
+inline Floats first_lanes(Floats value, int count) {
+  FloatBits lane;
+  for (int index = 0; index < kFloatLanes; ++index) {
+    lane[index] = index;
+  }
+  return lane < count ? value : Floats{};
+}

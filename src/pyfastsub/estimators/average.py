@@ -1,0 +1,110 @@
+"""The average of all subset models."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyfastsub._types import Floats
+from pyfastsub.criteria import LIKELIHOOD_CRITERIA
+from pyfastsub.design import Design
+from pyfastsub.estimators.searching import ExactModel
+from pyfastsub.estimators.subsets import subset_columns
+from pyfastsub.parameters import check_integer, check_option
+from pyfastsub.progress import ProgressOption
+from pyfastsub.sample import Sample
+from pyfastsub.solvers.all_subsets import average_models
+
+
+class ModelAverage(ExactModel):
+    """Every subset of the terms, weighted by exp(-criterion / 2). Exact: nothing is sampled.
+
+    Subsets with dependent columns, or with no residual freedom, have weight 0. Perfect fits share
+    all the weight, in proportion to exp(-penalty / 2).
+
+    Parameters
+    ----------
+    criterion : "bic", "aic", "aicc" or "ebic", default "bic"
+    n_top : int, default 10
+        The length of `top_models_`.
+    time_limit, executor
+        See `ExactModel`. Running out of time raises TimeoutError.
+    include, exclude, terms, hierarchy
+        See `TermModel`.
+    fit_intercept, formula, missing, n_jobs, progress
+        See `LinearModel`.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        Weighted means over the models, counting 0 where a model leaves a column out.
+    inclusion_ : Series
+        Per term, the weight of the models that hold it.
+    top_models_ : DataFrame
+        terms, size, rss, r2, the criterion and weight, heaviest first.
+    """
+
+    criterion: str
+    n_top: int
+
+    def __init__(
+        self,
+        criterion: str = "bic",
+        *,
+        n_top: int = 10,
+        include: Any = None,
+        exclude: Any = None,
+        terms: Any = None,
+        hierarchy: bool = True,
+        time_limit: float | None = None,
+        executor: Any = None,
+        fit_intercept: bool = True,
+        formula: str | None = None,
+        missing: str = "raise",
+        n_jobs: int | None = None,
+        progress: ProgressOption = "auto",
+    ) -> None:
+        self._keep_parameters(locals())
+
+    @property
+    def inclusion_(self) -> pd.Series:
+        self._check_fitted()
+        names = [term.name for term in self._design.terms]
+        return pd.Series(self._inclusion, index=names, name="inclusion")
+
+    @property
+    def top_models_(self) -> pd.DataFrame:
+        self._check_fitted()
+        return pd.DataFrame(self._top_models)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_option("criterion", self.criterion, LIKELIHOOD_CRITERIA)
+        check_integer("n_top", self.n_top, 1)
+
+    def _fit(self, design: Design, sample: Sample) -> None:
+        problem = self._pose(sample.whole, self._candidates(design))
+        average = average_models(problem, self.criterion, self.n_top, self._resources())
+        coef, intercept = sample.whole.unscale(average.scaled)
+        self.coef_, self.intercept_ = coef, float(intercept)
+        self._inclusion = problem.candidates.by_design_term(design, average.inclusion)
+
+        columns = subset_columns(problem, average.models) | {"weight": average.weights}
+        self._top_models = {
+            name: [columns[name][row] for row in average.top]
+            for name in ("terms", "size", "rss", "r2", self.criterion, "weight")
+        }
+
+    def _summary_facts(self) -> dict[str, Any]:
+        weights = self._top_models["weight"]
+        return {
+            "weights": self.criterion,
+            "weight of the best model": weights[0],
+            f"of the best {len(weights)}": sum(weights),
+        }
+
+    def _summary_columns(self) -> dict[str, Floats]:
+        inclusion = np.zeros(len(self.coef_))
+        for term, value in zip(self._design.terms, self._inclusion, strict=True):
+            inclusion[list(term.columns)] = value
+        return {"inclusion": inclusion}

@@ -1,0 +1,110 @@
+"""The bases of the estimators that search among terms."""
+
+import math
+import time
+from typing import Any, Self
+
+from sklearn.base import clone
+
+from pyfastsub.design import Design
+from pyfastsub.estimators.base import LinearModel
+from pyfastsub.factor import Factor
+from pyfastsub.jobs import Resources, check_executor
+from pyfastsub.parameters import check_flag, check_number
+from pyfastsub.solvers.subsets import Candidates, SubsetProblem
+
+_MOST_DEPENDENCIES_SHOWN = 5
+
+
+class TermModel(LinearModel):
+    """A model in which terms enter or leave whole.
+
+    Parameters
+    ----------
+    include, exclude : list, optional
+        Terms, by name or position, that are in every model or in none.
+    terms : dict, optional
+        {"name": [columns]}: further columns that move together.
+    hierarchy : bool, default True
+        A formula's interaction enters only with the terms that it contains.
+
+    Attributes
+    ----------
+    dependencies_ : dict
+        For each design column that is a linear combination of earlier ones, their names; none for
+        a constant. No model holds a whole dependency, but each of its columns is a candidate.
+    """
+
+    include: Any
+    exclude: Any
+    terms: Any
+    hierarchy: bool
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_flag("hierarchy", self.hierarchy)
+
+    def _candidates(self, design: Design) -> Candidates:
+        return Candidates.of(design, self.include, self.exclude, self.hierarchy)
+
+    def _pose(self, factor: Factor, candidates: Candidates) -> SubsetProblem:
+        """The problem on all the rows. Sets `dependencies_`."""
+        given = SubsetProblem(factor, candidates)
+        names = self.coef_names_
+        self.dependencies_ = {
+            names[found.column]: [names[j] for j in found.on] for found in given.core.dependencies
+        }
+        problem = given.trimmed()
+        usable = dict(zip(problem.candidates.names, problem.candidates.columns, strict=True))
+        for term in candidates.included:
+            name, columns = candidates.names[term], candidates.columns[term]
+            if name not in usable or not (candidates.is_coded[term] or usable[name] == columns):
+                raise ValueError(
+                    f"No model can hold all of include: on these {factor.n_rows} rows, {name!r} is "
+                    "constant or a linear combination of included columns. Take it out of include."
+                )
+        return problem
+
+    def _summary_notes(self) -> list[str]:
+        notes = [
+            f"{column} is a linear combination of {', '.join(others)}."
+            if others
+            else f"{column} is constant."
+            for column, others in self.dependencies_.items()
+        ]
+        if len(notes) > _MOST_DEPENDENCIES_SHOWN:
+            notes[_MOST_DEPENDENCIES_SHOWN:] = [f"dependencies_ lists all {len(notes)}."]
+        return notes
+
+
+class ExactModel(TermModel):
+    """A model whose search can be long.
+
+    Parameters
+    ----------
+    time_limit : float, optional
+        Seconds for the search.
+    executor : concurrent.futures.Executor or Dask client, optional
+        Spreads the search over its workers. Clones share it, and pickles leave it out.
+    """
+
+    time_limit: float | None
+    executor: Any
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("time_limit", self.time_limit, 0, optional=True)
+        check_executor(self.executor)
+
+    def _resources(self, share_of_time: float = 1) -> Resources:
+        seconds = math.inf if self.time_limit is None else self.time_limit * share_of_time
+        return Resources(self.n_jobs, self.executor, time.monotonic() + seconds, self.progress)
+
+    def __sklearn_clone__(self) -> Self:
+        parameters = self.get_params(deep=False) | {"executor": None}
+        other = type(self)(**clone(parameters, safe=False))
+        other.executor = self.executor
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "executor": None}

@@ -1,0 +1,86 @@
+"""Forward and backward stepwise selection."""
+
+from typing import Any, ClassVar
+
+from pyfastsub.estimators.subsets import Scoring, SubsetModel
+from pyfastsub.parameters import check_flag
+from pyfastsub.progress import ProgressOption
+from pyfastsub.solvers.stepwise import stepwise_path
+from pyfastsub.solvers.subsets import SubsetProblem, Subsets
+
+
+class Stepwise(SubsetModel):
+    """A greedy path of models, one term apart. Terms of different widths compete by AIC.
+
+    Parameters
+    ----------
+    swaps : bool, default False
+        After each step, exchange terms of equal width for as long as that lowers the RSS.
+    criterion, size, max_size, cv, rule, random_state
+        See `SubsetModel`.
+    include, exclude, terms, hierarchy
+        See `TermModel`.
+    fit_intercept, formula, missing, n_jobs, progress
+        See `LinearModel`.
+    """
+
+    _forward: ClassVar[bool]
+    swaps: bool
+
+    def __init__(
+        self,
+        criterion: str = "auto",
+        *,
+        size: int | None = None,
+        max_size: int | None = None,
+        swaps: bool = False,
+        include: Any = None,
+        exclude: Any = None,
+        terms: Any = None,
+        hierarchy: bool = True,
+        cv: Any = 10,
+        rule: str = "min",
+        random_state: Any = 0,
+        fit_intercept: bool = True,
+        formula: str | None = None,
+        missing: str = "raise",
+        n_jobs: int | None = None,
+        progress: ProgressOption = "auto",
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_flag("swaps", self.swaps)
+
+    def _search(
+        self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int
+    ) -> tuple[Subsets, dict[str, Any]]:
+        return self._search_fold(problem, n_searches), {}
+
+    def _search_fold(self, problem: SubsetProblem, n_searches: int) -> Subsets:
+        n_rows = problem.factor.n_rows
+        if not self._forward and problem.n_columns > problem.saturated_size:
+            where = (
+                f"{n_rows} rows" if n_rows == self.n_rows_ else f"a training set of {n_rows} rows"
+            )
+            raise ValueError(
+                f"BackwardStepwise starts from the model with all {problem.n_columns} columns, and "
+                f"{where} cannot fit it: that takes more rows than columns. Use ForwardStepwise."
+            )
+        return stepwise_path(problem, self.max_size, forward=self._forward, swaps=self.swaps)
+
+
+class ForwardStepwise(Stepwise):
+    """Adds the best term at each step, stopping before the model is saturated. See `Stepwise`."""
+
+    _forward = True
+
+
+class BackwardStepwise(Stepwise):
+    """Starts from all terms and removes the least useful at each step. See `Stepwise`.
+
+    A term that depends on earlier ones is left out of the start.
+    """
+
+    _forward = False

@@ -1,0 +1,213 @@
+"""What best subset and stepwise selection share: the path of sizes, and the choice among them."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from pyfastsub._types import Floats, Ints
+from pyfastsub.criteria import CRITERIA
+from pyfastsub.cross_validation import check_cv_parameters, cross_validate
+from pyfastsub.design import Design
+from pyfastsub.estimators.base import PathModel, term_columns
+from pyfastsub.estimators.ols import OLS
+from pyfastsub.estimators.searching import TermModel
+from pyfastsub.estimators.selector import Selector
+from pyfastsub.factor import Factor
+from pyfastsub.parameters import check_integer, check_option
+from pyfastsub.path import Path
+from pyfastsub.sample import Sample
+from pyfastsub.solvers.subsets import SubsetProblem, Subsets
+
+# Per size, (slope, offset): the lowest slope * unexplained + offset wins. NaN cannot be chosen.
+Scoring = tuple[Floats, Floats]
+
+
+class SubsetModel(Selector, PathModel, TermModel):
+    """Least squares on a subset of the terms. A model's size is its number of design columns.
+
+    Parameters
+    ----------
+    criterion : str, default "auto"
+        "aic", "bic", "aicc", "ebic", "cp", "adj_r2", "cp_isl", "aic_isl", "bic_isl" or "cv". "auto"
+        is "bic" with at least five rows per column, and else "ebic" over sizes up to n / log n.
+    size : int, optional
+        Take the model of this size, and apply no criterion.
+    max_size : int, optional
+        The largest size searched.
+    cv, rule, random_state
+        For criterion="cv": see `TunedModel`.
+
+    Attributes
+    ----------
+    criterion_ : str or None
+        The criterion that chose the model.
+    optimal_ : bool
+        Whether the choice is proven.
+    path_ : DataFrame
+        size, rank, terms, rss, r2 and the criteria; after cross-validation, cv_mse and cv_se.
+    """
+
+    criterion: str
+    size: int | None
+    max_size: int | None
+    cv: Any
+    rule: str
+    random_state: Any
+
+    def at(self, size: int | None = None, rank: int = 1) -> Self:
+        """The fitted model for another row of `path_`. `size` defaults to this model's."""
+        self._check_fitted()
+        check_integer("size", size, 0, optional=True)
+        check_integer("rank", rank, 1)
+        sizes = self._path.columns["size"]
+        size = int(sizes[self.chosen_row_]) if size is None else size
+        other = self._at_row(_find_row(sizes, size, rank), size=size, criterion_=None)
+        other.optimal_ = bool(other._chosen_facts("optimal").get("optimal", False))
+        return other
+
+    def ols(self) -> OLS:
+        """The classical table for the chosen terms. It assumes that they were fixed in advance."""
+        self._check_fitted()
+        return OLS.from_factor(
+            self._design,
+            self._factor,
+            self._selected_terms(),
+            columns=self._factor_columns,
+            n_dropped=self.n_dropped_,
+        )
+
+    def _search(
+        self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int
+    ) -> tuple[Subsets, dict[str, Any]]:
+        """The candidates on all the rows, and further columns for `path_`."""
+        raise NotImplementedError
+
+    def _search_fold(self, problem: SubsetProblem, n_searches: int) -> Subsets:
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_option("criterion", self.criterion, ("auto", *CRITERIA, "cv"))
+        check_integer("size", self.size, 0, optional=True)
+        check_integer("max_size", self.max_size, 0, optional=True)
+        check_cv_parameters(self.cv, self.rule, self.random_state)
+        if self.size is not None and self.max_size is not None and self.size > self.max_size:
+            raise ValueError(f"size={self.size} is above max_size={self.max_size}. Raise max_size.")
+
+    def _fit(self, design: Design, sample: Sample) -> None:
+        candidates = self._candidates(design)
+        self.criterion_: str | None = self.criterion if self.size is None else None
+        if self.criterion_ == "cv":
+            sample.split(self.cv, self.random_state)
+        n_searches = 1 + len(sample.splits)
+        problem = self._pose(sample.whole, candidates)
+        scoring = self._scoring(problem)
+        self.optimal_ = False
+        subsets, further = self._search(problem, scoring, n_searches)
+        path = _make_path(problem, subsets).with_columns(further)
+
+        if self.size is not None:
+            row = _find_row(subsets.sizes, self.size, 1)
+        elif scoring is not None:
+            row = lowest_score(subsets, scoring)[0]
+        else:
+
+            def solve(train: Factor) -> Floats:
+                on_fold = SubsetProblem(train, candidates).trimmed()
+                scaled = self._search_fold(on_fold, n_searches).best_within(subsets.sizes)
+                scaled[subsets.ranks > 1] = np.nan
+                return scaled
+
+            errors = cross_validate(sample, solve, self.progress)
+            path, row = path.with_columns(errors.columns), errors.choose(self.rule)
+        self._set_path(path, row)
+        self._keep_factor(design, sample.whole)
+
+    def _scoring(self, problem: SubsetProblem) -> Scoring | None:
+        """How the choice will be made, or None for cross-validation. Settles `criterion_`."""
+        smallest, largest = problem.min_size, problem.largest_size(self.max_size)
+        for name, value in {"max_size": self.max_size, "size": self.size}.items():
+            if value is not None and value < smallest:
+                raise ValueError(f"{name}={value} is below the {smallest} columns of include.")
+        sizes = np.arange(largest + 1)
+        if self.size is not None:
+            if self.size > largest:
+                raise ValueError(
+                    f"size={self.size} is too large: with {problem.factor.n_rows} rows and "
+                    f"{problem.n_columns} usable columns, no model has more than {largest}."
+                )
+            return np.where(sizes == self.size, 1, np.nan), np.zeros(len(sizes))
+        if self.criterion == "cv":
+            return None
+        name, most = self.criterion, np.inf
+        if name == "auto":
+            name, most = problem.criteria.automatic()
+        self.criterion_ = name
+        slope, offset = problem.criteria.linear_form(name, sizes)
+        if np.isnan(slope[smallest] + offset[smallest]):
+            raise ValueError(problem.criteria.why_undefined(name))
+        return np.where(sizes <= max(most, smallest), slope, np.nan), offset
+
+    def _keep_factor(self, design: Design, factor: Factor) -> None:
+        """For `ols`. The factor of wide data is as large as X, so only used columns are kept."""
+        self._factor, self._factor_columns = factor, None
+        if not factor.is_triangular:
+            used = {name for terms in self._path.columns["terms"] for name in terms}
+            self._factor_columns = term_columns(design, design.find_terms(used, "terms"))
+            self._factor = factor.take(self._factor_columns)
+
+    def _selected_terms(self) -> Sequence[int]:
+        return self._design.find_terms(self._path.columns["terms"][self.chosen_row_], "terms")
+
+    def _summary_facts(self) -> dict[str, Any]:
+        shown = ("cv_mse", "cv_se") if self.criterion_ == "cv" else (self.criterion_ or "bic",)
+        return {
+            "chosen by": self.criterion_ or "size",
+            **self._chosen_facts("size", "rss", "r2", *shown),
+        }
+
+    def _summary_notes(self) -> list[str]:
+        return [*super()._summary_notes(), "No p-values, which selection invalidates: see ols()."]
+
+
+def lowest_score(subsets: Subsets, scoring: Scoring) -> tuple[int, float]:
+    """The winning row, the simplest of any that tie to rounding, and its score."""
+    slope, offset = scoring
+    scores = slope[subsets.sizes] * subsets.unexplained + offset[subsets.sizes]
+    lowest = float(np.fmin.reduce(scores))
+    return int(np.argmax(scores <= lowest * (1 + 1e-11))), lowest
+
+
+def subset_columns(problem: SubsetProblem, subsets: Subsets) -> dict[str, Any]:
+    """The columns that describe subsets in a table."""
+    name_of = problem.candidates.names.__getitem__
+    return {
+        "size": subsets.sizes,
+        "rank": subsets.ranks,
+        "terms": [tuple(map(name_of, terms)) for terms in subsets.terms],
+        "rss": subsets.unexplained * problem.factor.tss,
+        "r2": 1 - subsets.unexplained,
+        **problem.criteria.table(subsets.sizes, subsets.unexplained),
+    }
+
+
+def _make_path(problem: SubsetProblem, subsets: Subsets) -> Path:
+    columns = subset_columns(problem, subsets)
+    return Path(*problem.factor.unscale(subsets.scaled), columns["rss"], columns)
+
+
+def _find_row(sizes: Ints, size: int, rank: int) -> int:
+    rows = np.flatnonzero(sizes == size)
+    if not len(rows):
+        nearest = sizes[np.abs(sizes - size).argmin()]
+        raise ValueError(
+            f"The path has no model of size={size}; the nearest has {nearest}. A size counts "
+            "columns, a term's columns enter together, and no model holds dependent columns."
+        )
+    if rank > len(rows):
+        raise ValueError(
+            f"rank={rank} is not on the path, which has {len(rows)} of size {size}. "
+            "BestSubset(n_best=...) keeps more."
+        )
+    return int(rows[rank - 1])
