@@ -1,0 +1,24 @@
+source("peers/serve.R")
+require_peer("glmnet")
+glmnet.control(fdev = 0, devmax = 1)  # fit every penalty
+
+# `fit(X, y)` on all the rows and on each training set. cv.glmnet would interpolate penalties.
+cross_validate <- function(fit, X, y, folds) {
+  fit(X, y)
+  rowMeans(sapply(unique(folds), function(fold) {
+    test <- folds == fold
+    colMeans((predict(fit(X[!test, ], y[!test]), X[test, ]) - y[test])^2)
+  }))
+}
+
+serve(
+  lasso = function(X, y, folds, grid) {
+    cross_validate(function(X, y) glmnet(X, y, lambda = grid), X, y, folds)
+  },
+  ridge = function(X, y, folds, grid) {
+    fit <- function(X, y) {
+      glmnet(X, y, alpha = 0, lambda = grid * sqrt(mean((y - mean(y))^2)) / length(y))
+    }
+    cross_validate(fit, X, y, folds)
+  }
+)

@@ -1,0 +1,27 @@
+"""ikpls, with whichever of its algorithms suits the shape."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from peers.serve import require, serve
+
+Direct = require("ikpls.numpy").PLS
+Shared = require("ikpls.fast_cross_validation.numpy").PLS
+warnings.simplefilter("ignore")  # it warns when components have converged
+
+
+def squared_error(y: Any, predictions: Any) -> Any:
+    return np.mean((predictions - y) ** 2, axis=(1, 2))
+
+
+def pls(X: Any, y: Any, folds: Any, grid: Any) -> Any:
+    algorithm = 2 if len(X) > X.shape[1] else 1
+    Direct(algorithm).fit(X, y, len(grid))
+    errors = Shared(algorithm).cross_validate(
+        X, y, len(grid), folds.astype(int), squared_error, n_jobs=1, verbose=0
+    )
+    return np.mean(list(errors.values()), axis=0)
+
+
+serve(pls)
