@@ -12,8 +12,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
 
-from pyfastsub import OLS, Ridge, partitions
-from pyfastsub.design import read_training_data
+from pyfastsub import OLS, PCR, PLS, BestSubset, ForwardStepwise, Lasso, Ridge, partitions
 
 N_ROWS = 300
 UNEVEN = [0, 0, 1, 40, 40, 45, 60, 100, 150, 220, 299, 300, 300]  # with empty partitions
@@ -90,6 +89,11 @@ def test_parquet_on_a_cluster(table, tmp_path):
         OLS(),
         OLS(fit_intercept=False),
         OLS(formula="a * owner + C(b > 0) + C(town) + poly(c, 2, raw=True)"),
+        BestSubset(criterion="cv"),
+        ForwardStepwise(criterion="cv"),
+        Lasso(),
+        PCR(),
+        PLS(),
         Ridge(alpha=ALPHAS),
         Ridge(alpha=ALPHAS, cv=0.25),
         Ridge(alpha=ALPHAS, cv=TimeSeriesSplit(3)),
@@ -146,16 +150,17 @@ def test_number_of_passes(columns, alpha, passes, table):
 
 
 def test_predict_and_transform_stay_lazy(table):
-    model = OLS().fit(predictors(table), table["y"])
-    design, _ = read_training_data(predictors(table), table["y"])
+    model = BestSubset().fit(predictors(table), table["y"])
     reads = Counter()
     lazy = partitioned(table, reads=reads)
-    prediction, selected = model.predict(lazy), design.select_inputs(lazy, [0, 3])
+    prediction, selected = model.predict(lazy), model.transform(lazy)
     assert not reads
     assert_allclose(prediction.compute(), model.predict(table))
     assert list(selected.columns) == ["a", "town"]
     with pytest.raises(ValueError, match=r"lacks.*'a'"):
         model.predict(lazy.drop(columns="a"))
+    with pytest.raises(TypeError, match=r"X\.compute"):
+        model.ols().predict_interval(lazy)
 
 
 @pytest.mark.parametrize("cv", [3, 0.3])

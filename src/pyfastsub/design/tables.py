@@ -177,7 +177,9 @@ def as_table(X: Any) -> Table:
     if isinstance(X, pd.DataFrame):
         return _Pandas(X)
     if is_lazy(X):
-        raise TypeError("Only fit, predict and transform take a Dask collection. Pass X.compute().")
+        raise TypeError(
+            "This method takes no Dask collection, as fit and predict do. Pass X.compute()."
+        )
     library = _library_of(X)
     if library == "polars" and hasattr(X, "collect"):
         raise TypeError("X is a polars LazyFrame. Pass X.collect().")
