@@ -15,7 +15,6 @@ class BranchAndBound {
 
   void run() {
     plant_root();
-    long n = 0;
     while (depth_ >= 0) {
       Node& node = nodes_[depth_];
       if (node.term_to_drop >= 0 && !node.targets.empty()) {
@@ -24,7 +23,6 @@ class BranchAndBound {
       sieve_.refresh();
       std::erase_if(node.targets, [&](const Target& target) { return settle(node, target); });
       if (!node.targets.empty()) {
-        ++n;
         bound_.tighten(node, sieve_);
       }
       if (node.targets.empty()) {
@@ -35,7 +33,6 @@ class BranchAndBound {
         share_work();
       }
     }
-    if (std::getenv("NODES")) std::fprintf(stderr, "nodes %ld\n", n);
   }
 
  private:
@@ -143,6 +140,7 @@ class BranchAndBound {
   // Favours a column that is costly to drop, or gains much if added, and above all one that is
   // collinear with other free columns: those are what weaken the bound.
   int choose_column(const Node& node) {
+    constexpr double kWeightOfGain = 0.4;
     double* __restrict scores = scratch_[0];
     const int count = node.n_free();
     for (int start = 0; start < count; start += kLanes) {
@@ -150,12 +148,11 @@ class BranchAndBound {
       const Vec variance = load(node.inverse.diagonal() + start);
       const Vec inner = load(node.gram.linear() + start);
       const Vec square = load(node.gram.diagonal() + start);
-      const Vec importance = (coefficient * coefficient / variance) + (kGW * inner * inner / square);
+      const Vec importance = (coefficient * coefficient / variance) + (kWeightOfGain * inner * inner / square);
       store(scores + start, importance * importance * variance * square);
     }
     return static_cast<int>(std::max_element(scores, scores + count) - scores);
   }
-  const double kGW = env("GW", 0.4);
 
   void branch(Node& node) {
     const int column = choose_column(node);
@@ -167,11 +164,11 @@ class BranchAndBound {
       // Slightly less than the whole excess, for its rounding error.
       const double excess = 0.999 * width * bound_.excess(target, column);
       Target kept = target;
-      kept.lower = std::max(target.lower, target.bound - excess * (excess < 0));
+      kept.lower = std::max(target.lower, target.bound - std::min(excess, 0.0));
       if (kept.lower <= sieve_.limit(target.size)) {
         child.targets.push_back(kept);
       }
-      target.lower = std::max(target.lower, target.bound + excess * (excess > 0));
+      target.lower = std::max(target.lower, target.bound + std::max(excess, 0.0));
     }
     std::erase_if(node.targets,
                   [&](const Target& target) { return target.lower > sieve_.limit(target.size); });

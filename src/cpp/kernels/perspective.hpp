@@ -8,7 +8,7 @@
 // So u and t need only be good, not optimal, and single precision does, less a margin.
 
 // The sum over k < count of weights[k * weight_step] times the vector at rows + k * row_step.
-inline Floats combine(const float* rows, std::ptrdiff_t row_step, const float* weights,
+[[gnu::always_inline]] inline Floats combine(const float* rows, std::ptrdiff_t row_step, const float* weights,
                       std::ptrdiff_t weight_step, int count) {
   std::array<Floats, 4> partial{};  // hides the latency of the additions
   for (; count >= 4; count -= 4) {
@@ -19,12 +19,10 @@ inline Floats combine(const float* rows, std::ptrdiff_t row_step, const float* w
     }
   }
   for (; count > 0; --count, rows += row_step, weights += weight_step) {
-    partial[count & 1] += *weights * load(rows);
+    partial[0] += *weights * load(rows);
   }
-  return (partial[0] + partial[1]) + (partial[2] + partial[3]);
+  return partial[0] + (partial[1] + partial[2] + partial[3]);
 }
-
-inline double env(const char* n, double d) { auto* s = std::getenv(n); return s ? atof(s) : d; }
 
 class PerspectiveBound {
  public:
@@ -50,14 +48,22 @@ class PerspectiveBound {
       guess_cutoffs(node);
     }
     duals_.reshape(node.memory.rows(), count_);
+    relaxed_.reshape(node.memory.rows(), count_);
     excess_.reshape(node.memory.rows(), count_);
     doubts_.reshape(node.memory.rows(), count_);
     for (const Target& target : node.targets) {
       multiply(duals_[target.row], node.memory[target.row], kDeviation);
     }
     for (int round = 0; round < (cold ? kColdRounds : kRounds) && !node.targets.empty(); ++round) {
+      // One stage at a time for all targets, so that their long dependency chains overlap.
+      for (const Target& target : node.targets) {
+        relax(target);
+      }
       for (Target& target : node.targets) {
-        improve(node, target);
+        adjust_cutoff(node, target);
+      }
+      for (Target& target : node.targets) {
+        evaluate_and_step(node, target);
       }
       std::erase_if(node.targets,
                     [&](const Target& target) { return target.lower > sieve.limit(target.size); });
@@ -73,13 +79,15 @@ class PerspectiveBound {
   float excess(const Target& target, int column) const { return excess_[target.row][column]; }
 
  private:
-  const int kCeilingLifetime = env("REF", 2);
-  const int kRounds = env("SW", 4);
-  const int kColdRounds = env("CW", 16);
-  const float kDamping = env("DM", 0.6);
-  const float kPF = env("PF", 2);
-  const float kW0 = env("W0", 0.03);
-  const float kSL = env("SL", 0.07);
+  // These affect only the speed, and each has a broad optimum.
+  static constexpr int kCeilingLifetime = 2;  // in nodes
+  static constexpr int kRounds = 3;
+  static constexpr int kColdRounds = 8;
+  static constexpr float kDamping = 0.55F;  // from 0.7, the steps diverge on collinear data
+  static constexpr float kPivotScale = 1.9F;
+  static constexpr float kLeastDoubt = 0.02F;
+  static constexpr float kLeastSlope = 0.05F;  // per column, in the Newton step
+
   static constexpr float kFloatRoundoff = 0x1p-24F;
   static constexpr float kSmallestCutoff = 1e-9F;
 
@@ -91,7 +99,6 @@ class PerspectiveBound {
     kInverseCeiling,
     kRootCeiling,
     kInverseSlack,  // 1 / (L - 1)
-    kRemaining,     // z - Hu: the coefficients of the relaxed model
     kVectors
   };
   Floats get(Vector vector, int start) const { return load(vectors_[vector] + start); }
@@ -153,7 +160,7 @@ class PerspectiveBound {
         store(row + start, entries);
         spread += first_lanes(entries * entries * load(doubt + start), column - start);
       }
-      const float pivot = 1e-3F + (kPF * std::sqrt(sum(spread) / doubt[column]));
+      const float pivot = 1e-3F + (kPivotScale * std::sqrt(sum(spread) / doubt[column]));
       const float deviation = vectors_[kDeviation][column];
       node.memory[Node::kCeilingRow][column] = (row[column] + pivot) * safety * deviation * deviation;
       const float scale = 1 / std::sqrt(pivot);
@@ -195,55 +202,67 @@ class PerspectiveBound {
     }
   }
 
-  // Evaluates the bound at the target's dual vector, then moves that towards the best one.
-  void improve(const Node& node, Target& target) {
-    float* dual = duals_[target.row];
-    const auto to_drop = static_cast<float>(node.to_drop(target));
+  // z - Hu: the coefficients of the relaxed model, in which columns may be dropped in part.
+  void relax(const Target& target) {
+    const float* dual = duals_[target.row];
+    float* relaxed = relaxed_[target.row];
+    for (int start = 0, count = count_; start < count; start += kFloatLanes) {
+      store(relaxed + start, get(kCoefficient, start) - combine(correlations_[0] + start,
+                                                                correlations_.stride(), dual, 1, count));
+    }
+  }
 
-    // In the relaxed model each column is dropped by a fraction. One Newton step on the cutoff
-    // brings the sum of the fractions nearer to r.
+  // One Newton step towards the cutoff at which the fractions dropped add up to r.
+  void adjust_cutoff(const Node& node, Target& target) {
+    const float* dual = duals_[target.row];
+    const float* relaxed = relaxed_[target.row];
+    float* doubts = doubts_[target.row];
+    const float inverse_cutoff = 1 / target.cutoff;
     Floats dropped{};
     Floats slope{};
-    Floats dual_size{};
-    const float inverse_cutoff = 1 / target.cutoff;
     for (int start = 0; start < count_; start += kFloatLanes) {
-      const Floats remaining =
-          get(kCoefficient, start) -
-          combine(correlations_[0] + start, correlations_.stride(), dual, 1, count_);
-      store(vectors_[kRemaining] + start, remaining);
-      const Floats u = load(dual + start);
-      const Floats pull = abs(remaining + u) * inverse_cutoff * get(kRootCeiling, start);
+      const Floats alone = abs(load(relaxed + start) + load(dual + start));
+      const Floats pull = alone * inverse_cutoff * get(kRootCeiling, start);
       const Floats raw = (get(kCeiling, start) - pull) * get(kInverseSlack, start);
       const Floats fraction = min(max(raw, Floats{}), splat(1.0F));
       dropped += fraction;
       slope += fraction == raw ? pull * get(kInverseSlack, start) : Floats{};
-      dual_size += abs(u);
-      store(doubts_[target.row] + start, fraction * (1 - fraction));
+      store(doubts + start, fraction * (1 - fraction));
     }
-    const float step = (to_drop - sum(dropped)) / (sum(slope) + (kSL * count_));
-    const float cutoff =
-        std::clamp(target.cutoff * (1 + std::clamp(step, -0.3F, 0.3F)), kSmallestCutoff, 2.0F);
-    target.cutoff = cutoff;
+    const float step = (node.to_drop(target) - sum(dropped)) / (sum(slope) + (kLeastSlope * count_));
+    const Floats cutoff = target.cutoff * min(max(splat(1 + step), splat(0.7F)), splat(1.3F));
+    target.cutoff = min(max(cutoff, splat(kSmallestCutoff)), splat(2.0F))[0];
+  }
 
+  // Evaluates the bound at the target's dual vector, then moves each entry of that part of the way
+  // to where it would be best if the others stayed.
+  void evaluate_and_step(const Node& node, Target& target) {
+    float* dual = duals_[target.row];
+    const float* relaxed = relaxed_[target.row];
+    float* excess = excess_[target.row];
+    const float cutoff = target.cutoff;
     const float price = cutoff * cutoff;
     const float roundoff = 2 * kFloatRoundoff * (count_ + 8);
-    const float total_dual = sum(dual_size);
-    float* excess = excess_[target.row];
+    Floats dual_sizes{};
+    for (int start = 0; start < count_; start += kFloatLanes) {
+      dual_sizes += abs(load(dual + start));
+    }
+    const float dual_norm = sum(dual_sizes);
+
     Floats penalty{};
     for (int start = 0; start < count_; start += kFloatLanes) {
       const Floats u = load(dual + start);
       const Floats z = get(kCoefficient, start);
-      const Floats remaining = get(kRemaining, start);
       const Floats lifted = get(kCeiling, start) * u;
-      const Floats q = remaining + lifted;
-      const Floats error = roundoff * (abs(z) + abs(lifted) + total_dual);
+      const Floats q = load(relaxed + start) + lifted;
+      const Floats error = roundoff * (abs(z) + abs(lifted) + dual_norm);
       const Floats safe_q = max(abs(q) - error, Floats{});
       store(excess + start, (safe_q * safe_q * get(kInverseCeiling, start)) - price);
       penalty += (u * (q - z)) + (abs(u) * error);
 
-      const Floats alone = abs(remaining + u);
-      const Floats partial = ((cutoff * get(kRootCeiling, start)) - alone) * get(kInverseSlack, start);
-      const Floats best = with_sign_of(max(min(alone, partial), Floats{}), remaining + u);
+      const Floats alone = load(relaxed + start) + u;
+      const Floats in_part = ((cutoff * get(kRootCeiling, start)) - abs(alone)) * get(kInverseSlack, start);
+      const Floats best = with_sign_of(max(min(abs(alone), in_part), Floats{}), alone);
       store(dual + start, u + (kDamping * (best - u)));
     }
     if (!term_of_.empty()) {
@@ -252,7 +271,8 @@ class PerspectiveBound {
     for (int start = 0; start < count_; start += kFloatLanes) {
       penalty -= min(load(excess + start), Floats{});
     }
-    target.bound = node.inverse.rss + (price * ((1.0 * to_drop) - (roundoff * count_))) - sum(penalty);
+    const double charged = node.to_drop(target) - (2.0 * roundoff * count_);
+    target.bound = node.inverse.rss + (price * charged) - sum(penalty);
     target.lower = std::max(target.lower, target.bound);
   }
 
@@ -286,7 +306,7 @@ class PerspectiveBound {
     const float to_unit_mean = count_ / (sum(total) + 1e-9F);
     float* doubt = node.memory[Node::kDoubtRow];
     for (int start = 0; start < count_; start += kFloatLanes) {
-      store(doubt + start, 0.5F * (load(doubt + start) + (load(pooled + start) * to_unit_mean) + kW0));
+      store(doubt + start, 0.5F * (load(doubt + start) + (load(pooled + start) * to_unit_mean) + kLeastDoubt));
     }
     for (const Target& target : node.targets) {
       multiply(node.memory[target.row], duals_[target.row], kScale);
@@ -302,7 +322,8 @@ class PerspectiveBound {
   Matrix<float> vectors_;
   Matrix<float> correlations_;  // H, scaled
   Matrix<float> factor_;        // of L - H
-  Matrix<float> duals_;         // these three have a row per target, as in Node::memory
+  Matrix<float> duals_;         // these four have a row per target, as in Node::memory
+  Matrix<float> relaxed_;
   Matrix<float> excess_;
   Matrix<float> doubts_;
 };

@@ -23,9 +23,12 @@ inline void store_narrowed(float* target, Vec value) {
 
 inline float sum(Floats value) {
   using Quad [[gnu::vector_size(4 * sizeof(float))]] = float;
-  Quad total{};
-  for (int first = 0; first < kFloatLanes; first += 4) {
-    total += Quad{value[first], value[first + 1], value[first + 2], value[first + 3]};
+  const auto quad = [&](int first) {
+    return Quad{value[first], value[first + 1], value[first + 2], value[first + 3]};
+  };
+  Quad total = quad(0);
+  for (int first = 4; first < kFloatLanes; first += 4) {
+    total += quad(first);
   }
   return (total[0] + total[2]) + (total[1] + total[3]);
 }
