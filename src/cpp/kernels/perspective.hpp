@@ -48,6 +48,7 @@ class PerspectiveBound {
       guess_cutoffs(node);
     }
     duals_.reshape(node.memory.rows(), count_);
+    strengths_.reshape(node.memory.rows(), count_);
     relaxed_.reshape(node.memory.rows(), count_);
     excess_.reshape(node.memory.rows(), count_);
     doubts_.reshape(node.memory.rows(), count_);
@@ -57,7 +58,7 @@ class PerspectiveBound {
     for (int round = 0; round < (cold ? kColdRounds : kRounds) && !node.targets.empty(); ++round) {
       // One stage at a time for all targets, so that their long dependency chains overlap.
       for (const Target& target : node.targets) {
-        relax(target);
+        relax(node, target);
       }
       for (Target& target : node.targets) {
         adjust_cutoff(node, target);
@@ -97,7 +98,6 @@ class PerspectiveBound {
     kCoefficient,  // z
     kCeiling,      // L
     kInverseCeiling,
-    kRootCeiling,
     kInverseSlack,  // 1 / (L - 1)
     kVectors
   };
@@ -179,12 +179,7 @@ class PerspectiveBound {
       const Floats scale = get(kScale, start);
       const Floats ceiling =
           max(load(node.memory[Node::kCeilingRow] + start) * scale * scale, splat(1.0005F));
-      Floats root;
-      for (int lane = 0; lane < kFloatLanes; ++lane) {
-        root[lane] = std::sqrt(ceiling[lane]);
-      }
       store(vectors_[kCeiling] + start, ceiling);
-      store(vectors_[kRootCeiling] + start, root);
       store(vectors_[kInverseCeiling] + start, 1 / ceiling);
       store(vectors_[kInverseSlack] + start, 1 / (ceiling - 1));
     }
@@ -203,26 +198,34 @@ class PerspectiveBound {
   }
 
   // z - Hu: the coefficients of the relaxed model, in which columns may be dropped in part.
-  void relax(const Target& target) {
+  // A column's strength, against the cutoff, decides how far.
+  void relax(const Node& node, const Target& target) {
     const float* dual = duals_[target.row];
     float* relaxed = relaxed_[target.row];
+    float* squared_strengths = strengths_[target.row];
     for (int start = 0, count = count_; start < count; start += kFloatLanes) {
-      store(relaxed + start, get(kCoefficient, start) - combine(correlations_[0] + start,
-                                                                correlations_.stride(), dual, 1, count));
+      const Floats coefficient = get(kCoefficient, start) - combine(correlations_[0] + start,
+                                                                correlations_.stride(), dual, 1, count);
+      store(relaxed + start, coefficient);
+      const Floats alone = coefficient + load(dual + start);
+      store(squared_strengths + start, alone * alone * get(kInverseCeiling, start));
+    }
+    if (!term_of_.empty()) {
+      pool_by_term(node, squared_strengths);
     }
   }
 
   // One Newton step towards the cutoff at which the fractions dropped add up to r.
   void adjust_cutoff(const Node& node, Target& target) {
-    const float* dual = duals_[target.row];
-    const float* relaxed = relaxed_[target.row];
+    float* strengths = strengths_[target.row];
     float* doubts = doubts_[target.row];
     const float inverse_cutoff = 1 / target.cutoff;
     Floats dropped{};
     Floats slope{};
     for (int start = 0; start < count_; start += kFloatLanes) {
-      const Floats alone = abs(load(relaxed + start) + load(dual + start));
-      const Floats pull = alone * inverse_cutoff * get(kRootCeiling, start);
+      const Floats strength = sqrt(load(strengths + start)) * get(kCeiling, start);
+      store(strengths + start, strength);
+      const Floats pull = strength * inverse_cutoff;
       const Floats raw = (get(kCeiling, start) - pull) * get(kInverseSlack, start);
       const Floats fraction = min(max(raw, Floats{}), splat(1.0F));
       dropped += fraction;
@@ -260,9 +263,9 @@ class PerspectiveBound {
       store(excess + start, (safe_q * safe_q * get(kInverseCeiling, start)) - price);
       penalty += (u * (q - z)) + (abs(u) * error);
 
-      const Floats alone = load(relaxed + start) + u;
-      const Floats in_part = ((cutoff * get(kRootCeiling, start)) - abs(alone)) * get(kInverseSlack, start);
-      const Floats best = with_sign_of(max(min(abs(alone), in_part), Floats{}), alone);
+      const Floats strength = load(strengths_[target.row] + start) + 1e-30F;
+      const Floats part = ((cutoff * get(kCeiling, start) / strength) - 1) * get(kInverseSlack, start);
+      const Floats best = (load(relaxed + start) + u) * min(max(part, Floats{}), splat(1.0F));
       store(dual + start, u + (kDamping * (best - u)));
     }
     if (!term_of_.empty()) {
@@ -322,8 +325,9 @@ class PerspectiveBound {
   Matrix<float> vectors_;
   Matrix<float> correlations_;  // H, scaled
   Matrix<float> factor_;        // of L - H
-  Matrix<float> duals_;         // these four have a row per target, as in Node::memory
+  Matrix<float> duals_;         // these five have a row per target, as in Node::memory
   Matrix<float> relaxed_;
+  Matrix<float> strengths_;
   Matrix<float> excess_;
   Matrix<float> doubts_;
 };

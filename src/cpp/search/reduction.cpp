@@ -15,6 +15,27 @@ double sum_of_roots(std::span<const double> values) {
                                [](double value) { return std::sqrt(value); });
 }
 
+// A term enters whole, so any basis of it will do. In this one the costs of dropping its columns
+// add up, which makes the bound much tighter.
+void orthogonalise_within_terms(Reduced& reduced) {
+  Matrix<double>& duals = reduced.inverse;
+  for (int term = 0; term < reduced.n_terms(); ++term) {
+    for (int pivot = reduced.starts[term + 1] - 1; pivot > reduced.starts[term]; --pivot) {
+      for (int column = reduced.starts[term]; column < pivot; ++column) {
+        double overlap = 0;
+        double square = 0;
+        for (int row = pivot; row < duals.rows(); ++row) {
+          overlap += duals[row][column] * duals[row][pivot];
+          square += duals[row][pivot] * duals[row][pivot];
+        }
+        for (int row = pivot; row < duals.rows(); ++row) {
+          duals[row][column] -= overlap / square * duals[row][pivot];
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 double Margin::error(double rss) const {
@@ -152,6 +173,7 @@ void Reduction::triangulate() {
       reduced_.inverse[place][row] = inverse[row] * reduced_.norms[row];
     }
   }
+  orthogonalise_within_terms(reduced_);
   take_response();
   const double residual = std::sqrt(sum_of_squares(std::span(reduced_.response).subspan(count)));
   reduced_.response.resize(count + 1);

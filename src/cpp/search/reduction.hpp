@@ -27,7 +27,8 @@ struct Reduced {
   std::vector<double> response;
   std::vector<double> norms;  // that the free columns had before scaling
   double fixed_rss = 0;       // and the square of y's
-  Matrix<double> inverse;     // after triangulate(): the transposed inverse of `rows`
+  // After triangulate(): the transposed inverse of `rows`, each term's columns made orthogonal.
+  Matrix<double> inverse;
 
   // Taken from the diagonal of the cross-products (y's last), these outweigh all rounding errors.
   std::vector<double> shifts;

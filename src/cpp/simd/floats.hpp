@@ -40,10 +40,11 @@ inline Floats abs(Floats value) {
   return reinterpret_cast<Floats>(reinterpret_cast<FloatBits>(value) & INT32_MAX);
 }
 
-// `magnitude` must not be negative.
-inline Floats with_sign_of(Floats magnitude, Floats sign) {
-  return reinterpret_cast<Floats>(reinterpret_cast<FloatBits>(magnitude) |
-                                  (reinterpret_cast<FloatBits>(sign) & INT32_MIN));
+inline Floats sqrt(Floats value) {
+  for (int lane = 0; lane < kFloatLanes; ++lane) {
+    value[lane] = std::sqrt(value[lane]);
+  }
+  return value;
 }
 
 // The values, with zeros from lane `count` on.

@@ -6,6 +6,7 @@
 // that copy to a processor which cannot run it. Per-file -m flags have the same fault.
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 
