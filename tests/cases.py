@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
-
 from oracles import Rules, ranked
 
 METHODS = ("bound", "exhaustive")

@@ -110,7 +110,7 @@ class _Summariser(ExactModel, Generic[Result]):
     def apply(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Result:
         if unknown := options.keys() - vars(self).keys():
             raise TypeError(f"Unknown parameters: {', '.join(sorted(unknown))}.")
-        vars(self).update(options)
+        self.__dict__.update(options)
         return self.fit(X, y, sample_weight)._result
 
     def _fit(self, design: Design, sample: Sample) -> None:

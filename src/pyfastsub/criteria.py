@@ -76,7 +76,7 @@ class Criteria:
         if name == "adj_r2":
             return n / self._freedom(sizes), np.zeros(len(sizes))
         per_column = math.log(n) if name == "bic_isl" else 2
-        return np.ones(len(sizes)), per_column * self._noise * sizes
+        return np.ones(len(sizes)), sizes.astype(np.float64) * (per_column * self._noise)
 
     def why_undefined(self, name: str) -> str:
         if name in (*LIKELIHOOD_CRITERIA, "adj_r2"):

@@ -107,7 +107,7 @@ def _task(job: Job, parts: Parts, seconds: float) -> tuple[Parts, Any]:
 def _run_on_executor(
     job: AnyJob, parts: Parts, resources: Resources, listener: Listener
 ) -> tuple[AnyJob, Parts]:
-    """A task's findings count only once it has returned, so a lost or repeated task does no harm."""
+    """Findings count only once a task has returned, so a lost or repeated task does no harm."""
     executor, n_workers = resources.executor, resolve_n_jobs(resources.n_jobs)
     if _is_dask_client(executor):
         n_workers = max(sum(executor.nthreads().values()), n_workers)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-
 from cases import METHODS, assert_path_is_best, correlated, random_terms, row_columns, with_products
+from numpy.testing import assert_allclose, assert_array_equal
 from oracles import qr_rss, refit
+
 from pyfastsub import BestSubset, _core
 from pyfastsub.criteria import CRITERIA
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
-
 from cases import METHODS, assert_path_is_best, correlated, random_terms, row_columns, with_products
+from numpy.testing import assert_allclose
 from oracles import drop_search, exact_rss, qr_rss
+
 from pyfastsub import BestSubset
 
 HARD = Path(__file__).parents[1] / "hard"

@@ -65,7 +65,8 @@ void LeastSquares::reflect(int position, double* vector) const {
     return;
   }
   const double* reflector = &step.column[below];
-  const double multiple = step.strength * (vector[position] + dot(reflector, vector + below, count));
+  const double multiple =
+      step.strength * (vector[position] + dot(reflector, vector + below, count));
   vector[position] -= multiple;
   subtract_multiple(vector + below, reflector, multiple, count);
 }
@@ -84,8 +85,8 @@ void LeastSquares::push(int column) {
   }
   Step& step = steps_[position];
   rotate(column, step.column);
-  step.height = std::max({problem_.height[column], position + 1,
-                          position > 0 ? steps_[position - 1].height : 0});
+  step.height = std::max(
+      {problem_.height[column], position + 1, position > 0 ? steps_[position - 1].height : 0});
 
   double& pivot = step.column[position];
   const auto below = std::span(step.column).first(step.height).subspan(position + 1);

@@ -77,13 +77,13 @@ void bind_problem(py::module_& module) {
                        const std::vector<Columns>& terms, const std::vector<Terms>& needs,
                        double n_observations, bool centred, double rank_tolerance,
                        const py::function& listener) {
-             const std::span values(root.data(), root.size());
-             const auto n_rows = static_cast<int>(root.shape(0));
-             return unlocked(listener, [&](Heartbeat& heartbeat) {
-               return std::make_unique<Problem>(values, n_rows, terms, needs, n_observations,
-                                                centred, rank_tolerance, heartbeat);
-             });
-           }))
+        const std::span values(root.data(), root.size());
+        const auto n_rows = static_cast<int>(root.shape(0));
+        return unlocked(listener, [&](Heartbeat& heartbeat) {
+          return std::make_unique<Problem>(values, n_rows, terms, needs, n_observations, centred,
+                                           rank_tolerance, heartbeat);
+        });
+      }))
       .def_readonly("basis", &Problem::basis)
       .def_readonly("basis_rss", &Problem::basis_rss)
       .def_readonly("dependencies", &Problem::dependencies)
@@ -152,13 +152,14 @@ void bind_search(py::module_& module) {
       start_search(problem, included, seconds, incumbents, heartbeat);
     });
   });
-  module.def("search", [](const Problem& problem, bool exhaustive, Incumbents& incumbents,
-                          Parts parts, int n_threads, double seconds, const py::function& listener) {
-    return unlocked(listener, [&](Heartbeat& heartbeat) {
-      return search(problem, method_of(exhaustive), std::move(parts), {n_threads, seconds},
-                    incumbents, heartbeat);
-    });
-  });
+  module.def("search",
+             [](const Problem& problem, bool exhaustive, Incumbents& incumbents, Parts parts,
+                int n_threads, double seconds, const py::function& listener) {
+               return unlocked(listener, [&](Heartbeat& heartbeat) {
+                 return search(problem, method_of(exhaustive), std::move(parts),
+                               {n_threads, seconds}, incumbents, heartbeat);
+               });
+             });
   module.def("least_work",
              [](const Problem& problem, bool exhaustive, const Terms& included, int max_size) {
                return least_work(problem, method_of(exhaustive), included, max_size);
@@ -166,30 +167,31 @@ void bind_search(py::module_& module) {
 }
 
 py::tuple with_tally(const Parts& left, const Tally& tally) {
-  return py::make_tuple(left,
-                        py::make_tuple(tally.weight, to_array(tally.inclusion), to_array(tally.coefficients)));
+  return py::make_tuple(
+      left, py::make_tuple(tally.weight, to_array(tally.inclusion), to_array(tally.coefficients)));
 }
 
 void bind_all_subsets(py::module_& module) {
-  module.def("sum_weighted_models", [](const Problem& problem, double exponent,
-                                       const std::vector<double>& log_weights, Parts parts,
-                                       int n_threads, double seconds, const py::function& listener) {
-    Tally tally;
-    parts = unlocked(listener, [&](Heartbeat& heartbeat) {
-      return sum_weighted_models(problem, exponent, log_weights, std::move(parts),
-                                 {n_threads, seconds}, tally, heartbeat);
-    });
-    return with_tally(parts, tally);
-  });
-  module.def("sum_r_squared", [](const Problem& problem, const std::vector<double>& factors,
-                                 Parts parts, int n_threads, double seconds,
-                                 const py::function& listener) {
-    Tally tally;
-    parts = unlocked(listener, [&](Heartbeat& heartbeat) {
-      return sum_r_squared(problem, factors, std::move(parts), {n_threads, seconds}, tally, heartbeat);
-    });
-    return with_tally(parts, tally);
-  });
+  module.def("sum_weighted_models",
+             [](const Problem& problem, double exponent, const std::vector<double>& log_weights,
+                Parts parts, int n_threads, double seconds, const py::function& listener) {
+               Tally tally;
+               parts = unlocked(listener, [&](Heartbeat& heartbeat) {
+                 return sum_weighted_models(problem, exponent, log_weights, std::move(parts),
+                                            {n_threads, seconds}, tally, heartbeat);
+               });
+               return with_tally(parts, tally);
+             });
+  module.def("sum_r_squared",
+             [](const Problem& problem, const std::vector<double>& factors, Parts parts,
+                int n_threads, double seconds, const py::function& listener) {
+               Tally tally;
+               parts = unlocked(listener, [&](Heartbeat& heartbeat) {
+                 return sum_r_squared(problem, factors, std::move(parts), {n_threads, seconds},
+                                      tally, heartbeat);
+               });
+               return with_tally(parts, tally);
+             });
   module.def("count_by_rss", [](const Problem& problem, double floor, int n_bins, Parts parts,
                                 int n_threads, double seconds, const py::function& listener) {
     Spread spread{floor, n_bins, {}, {}, {}};

@@ -148,7 +148,8 @@ class BranchAndBound {
       const Vec variance = load(node.inverse.diagonal() + start);
       const Vec inner = load(node.gram.linear() + start);
       const Vec square = load(node.gram.diagonal() + start);
-      const Vec importance = (coefficient * coefficient / variance) + (kWeightOfGain * inner * inner / square);
+      const Vec importance =
+          (coefficient * coefficient / variance) + (kWeightOfGain * inner * inner / square);
       store(scores + start, importance * importance * variance * square);
     }
     return static_cast<int>(std::max_element(scores, scores + count) - scores);

@@ -8,7 +8,20 @@
 using Pattern = std::uint64_t;  // one bit for each term that is in
 
 constexpr int kLaneTerms = std::countr_zero(unsigned{kLanes});
-constexpr int triangle(int row) { return row * (row + 1) / 2; }
+constexpr int kUnrolledColumns = 3;
+
+// The entries in a triangle of this many rows, and in it and all smaller ones.
+constexpr int triangle(int rows) { return rows * (rows + 1) / 2; }
+constexpr int tetrahedron(int rows) { return triangle(rows) * (rows + 2) / 3; }
+
+// A column's number is an int, or a constant where the walk is unrolled.
+template <int kValue>
+using Constant = std::integral_constant<int, kValue>;
+constexpr int previous(int column) { return column - 1; }
+template <int kValue>
+constexpr Constant<kValue - 1> previous(Constant<kValue> /*column*/) {
+  return {};
+}
 
 class VecArray {
  public:
@@ -90,7 +103,9 @@ class GrayWalk {
         presence_(n_columns_ + 1),
         inclusion_(n_columns_ + 1),
         sums_(triangle(n_columns_ + 2)),
-        triangles_(assign_roles()) {}
+        triangles_(tetrahedron(n_columns_ + 1)) {
+    assign_roles();
+  }
 
   Tally run() {
     Tally tally{0, std::vector<double>(reduced_.n_terms()), std::vector<double>(reduced_.n_free())};
@@ -118,15 +133,13 @@ class GrayWalk {
  private:
   struct Role {
     int term = 0;
-    int skip = 0;    // the columns to pass over to leave the term out; 0 if that is not decided here
-    int count = 0;   // added by taking the column
-    int offset = 0;  // in triangles_, of the triangle that has this column last
+    int skip = 0;   // the columns to pass over to leave the term out; 0 if that is not decided here
+    int count = 0;  // added by taking the column
   };
 
   int place_of(int column) const { return reduced_.n_free() - column; }
 
-  // Returns the room that the triangles need.
-  int assign_roles() {
+  void assign_roles() {
     for (int term = tiers_.n_gray; term < reduced_.n_terms(); ++term) {
       const int lane_bit = term - tiers_.n_gray;
       const int first = place_of(reduced_.starts[term]);
@@ -141,22 +154,17 @@ class GrayWalk {
         roles_[first].count = tiers_.weight_of(term);
       }
     }
-    plain_tail_ = n_columns_ >= kTailColumns &&
-                  std::ranges::all_of(std::span(roles_).subspan(1, kTailColumns),
-                                      [](const Role& role) { return role.skip == 1; });
-    int room = 0;
-    for (int column = 0; column <= n_columns_; ++column) {
-      roles_[column].offset = room;
-      room += triangle(column + 1);
+    while (n_plain_ < n_columns_ && roles_[n_plain_ + 1].skip == 1) {
+      ++n_plain_;
     }
-    return room;
   }
 
   void walk_under_step(const GrayFactor& factor, int count, Pattern pattern, Tally& tally) {
-    Vec* products = triangles_.data() + roles_[n_columns_].offset;
+    Vec* products = triangles_.data() + tetrahedron(n_columns_);
     for (int row = 0; row <= n_columns_; ++row) {
       for (int column = 0; column <= row; ++column) {
-        products[triangle(row) + column] = splat(factor.cross_product(place_of(row), place_of(column)));
+        products[triangle(row) + column] =
+            splat(factor.cross_product(place_of(row), place_of(column)));
       }
       products[triangle(row) + row] -= Visitor::kFilters ? reduced_.shifts[place_of(row)] : 0;
     }
@@ -173,7 +181,8 @@ class GrayWalk {
         coefficients[place_of(column)] = sum(sums[column]);
       }
       factor.back_substitute(weight, coefficients);
-      std::ranges::transform(tally.coefficients, coefficients, tally.coefficients.begin(), std::plus());
+      std::ranges::transform(tally.coefficients, coefficients, tally.coefficients.begin(),
+                             std::plus());
     }
   }
 
@@ -187,28 +196,49 @@ class GrayWalk {
 
   // Visits the subsets of columns 1 to `last`. Returns their weight, and adds to `sums` their
   // weighted coefficients.
-  Vec walk(int last, const Vec* products, int count, Pattern pattern, Vec* sums) {
+  [[gnu::noinline]] Vec walk(int last, const Vec* products, int count, Pattern pattern, Vec* sums) {
     if (last == 0) {
       return visitor_.visit(products[0], count, pattern);
     }
     if constexpr (Visitor::kFilters) {
-      if (last == kTailColumns && plain_tail_ && !visitor_.may_matter(products, count)) {
+      if (last == kTailColumns && n_plain_ >= last && !visitor_.may_matter(products, count)) {
         return Vec{};
       }
+    } else if (last == kUnrolledColumns && n_plain_ >= last) {
+      return walk(Constant<kUnrolledColumns>(), products, count, pattern, sums);
     }
+    return decide(last, roles_[last].skip > 0, last - roles_[last].skip, products, count, pattern,
+                  sums);
+  }
+
+  // The same, unrolled, for columns that are each a term.
+  template <int kLast>
+  [[gnu::always_inline]] Vec walk(Constant<kLast> last, const Vec* products, int count,
+                                  Pattern pattern, Vec* sums) {
+    if constexpr (kLast == 0) {
+      return visitor_.visit(products[0], count, pattern);
+    } else {
+      return decide(last, true, previous(last), products, count, pattern, sums);
+    }
+  }
+
+  // Walks on without column `last`, if that is a choice, and then with it.
+  template <class Last, class Next>
+  [[gnu::always_inline]] Vec decide(Last last, bool may_skip, Next after_skip, const Vec* products,
+                                    int count, Pattern pattern, Vec* sums) {
     const Role& role = roles_[last];
     const Vec* pivot_row = products + triangle(last);
     const Vec reciprocal = presence_[last] / pivot_row[last];
     Vec weight_without{};
-    if (role.skip > 0) {
-      weight_without = walk(last - role.skip, products, count, pattern, sums);
+    if (may_skip) {
+      weight_without = walk(after_skip, products, count, pattern, sums);
       pattern |= Pattern{1} << role.term;
     }
 
-    Vec* reduced = triangles_.data() + roles_[last - 1].offset;
+    Vec* reduced = triangles_.data() + tetrahedron(last - 1);
     eliminate(last, products, reciprocal, reduced);
     Vec* sums_with = cleared_sums(last - 1);
-    const Vec weight_with = walk(last - 1, reduced, count + role.count, pattern, sums_with);
+    const Vec weight_with = walk(previous(last), reduced, count + role.count, pattern, sums_with);
     if constexpr (!Visitor::kFilters) {
       inclusion_[last] += weight_with;
     }
@@ -228,11 +258,11 @@ class GrayWalk {
   Worker& worker_;
   const Tiers& tiers_;
   const Reduced& reduced_;
-  int n_columns_;  // in the lanes and the tree
-  bool plain_tail_ = false;
+  int n_columns_;            // in the lanes and the tree
+  int n_plain_ = 0;          // the columns from number 1 on that are each a term of the tree
   std::vector<Role> roles_;  // per column, like the next two
   VecArray presence_;        // 0 in the lanes that leave the column out, else 1
   VecArray inclusion_;
-  VecArray sums_;
+  VecArray sums_;  // scratch for each level of the tree, like the next
   VecArray triangles_;
 };

@@ -51,10 +51,10 @@ class Side : public Quadratic {
 // A model size that a node may still improve.
 struct Target {
   int size;
-  double lower;        // no model of this size under the node has a smaller RSS
-  double bound = 0;    // the latest value of the perspective bound
-  float cutoff = 0;    // the root of the price of dropping a column; zero until first estimated
-  int row = 0;         // of Node::memory, with the bound's dual vector
+  double lower;      // no model of this size under the node has a smaller RSS
+  double bound = 0;  // the latest value of the perspective bound
+  float cutoff = 0;  // the root of the price of dropping a column; zero until first estimated
+  int row = 0;       // of Node::memory, with the bound's dual vector
 };
 
 struct Node {

@@ -8,8 +8,9 @@
 // So u and t need only be good, not optimal, and single precision does, less a margin.
 
 // The sum over k < count of weights[k * weight_step] times the vector at rows + k * row_step.
-[[gnu::always_inline]] inline Floats combine(const float* rows, std::ptrdiff_t row_step, const float* weights,
-                      std::ptrdiff_t weight_step, int count) {
+[[gnu::always_inline]] inline Floats combine(const float* rows, std::ptrdiff_t row_step,
+                                             const float* weights, std::ptrdiff_t weight_step,
+                                             int count) {
   std::array<Floats, 4> partial{};  // hides the latency of the additions
   for (; count >= 4; count -= 4) {
     for (Floats& total : partial) {
@@ -28,7 +29,10 @@ class PerspectiveBound {
  public:
   // `term_of` gives the term of each place, or is empty if all terms are single columns.
   PerspectiveBound(int n_columns, std::span<const int> term_of, Worker& worker)
-      : worker_(worker), term_of_(term_of), term_totals_(term_of.size()), term_widths_(term_of.size()) {
+      : worker_(worker),
+        term_of_(term_of),
+        term_totals_(term_of.size()),
+        term_widths_(term_of.size()) {
     vectors_.reset(kVectors, n_columns);
     scales_.reset(1, n_columns);
     for (const int term : term_of) {
@@ -155,14 +159,16 @@ class PerspectiveBound {
       float* row = factor_[column];
       Floats spread{};
       for (int start = 0; start <= column; start += kFloatLanes) {
-        const Floats entries = load(correlations_[column] + start) +
-                               combine(done + start, -stride, done + column, -stride, count_ - 1 - column);
+        const Floats entries =
+            load(correlations_[column] + start) +
+            combine(done + start, -stride, done + column, -stride, count_ - 1 - column);
         store(row + start, entries);
         spread += first_lanes(entries * entries * load(doubt + start), column - start);
       }
       const float pivot = 1e-3F + (kPivotScale * std::sqrt(sum(spread) / doubt[column]));
       const float deviation = vectors_[kDeviation][column];
-      node.memory[Node::kCeilingRow][column] = (row[column] + pivot) * safety * deviation * deviation;
+      node.memory[Node::kCeilingRow][column] =
+          (row[column] + pivot) * safety * deviation * deviation;
       const float scale = 1 / std::sqrt(pivot);
       for (int start = 0; start < column; start += kFloatLanes) {
         store(row + start, load(row + start) * scale);
@@ -193,7 +199,8 @@ class PerspectiveBound {
     }
     std::ranges::sort(sizes);
     for (Target& target : node.targets) {
-      target.cutoff = std::max({sizes[node.to_drop(target)], 1e-2F * sizes[count_ - 1], kSmallestCutoff});
+      target.cutoff =
+          std::max({sizes[node.to_drop(target)], 1e-2F * sizes[count_ - 1], kSmallestCutoff});
     }
   }
 
@@ -204,8 +211,9 @@ class PerspectiveBound {
     float* relaxed = relaxed_[target.row];
     float* squared_strengths = strengths_[target.row];
     for (int start = 0, count = count_; start < count; start += kFloatLanes) {
-      const Floats coefficient = get(kCoefficient, start) - combine(correlations_[0] + start,
-                                                                correlations_.stride(), dual, 1, count);
+      const Floats coefficient =
+          get(kCoefficient, start) -
+          combine(correlations_[0] + start, correlations_.stride(), dual, 1, count);
       store(relaxed + start, coefficient);
       const Floats alone = coefficient + load(dual + start);
       store(squared_strengths + start, alone * alone * get(kInverseCeiling, start));
@@ -232,7 +240,8 @@ class PerspectiveBound {
       slope += fraction == raw ? pull * get(kInverseSlack, start) : Floats{};
       store(doubts + start, fraction * (1 - fraction));
     }
-    const float step = (node.to_drop(target) - sum(dropped)) / (sum(slope) + (kLeastSlope * count_));
+    const float step =
+        (node.to_drop(target) - sum(dropped)) / (sum(slope) + (kLeastSlope * count_));
     const Floats cutoff = target.cutoff * min(max(splat(1 + step), splat(0.7F)), splat(1.3F));
     target.cutoff = min(max(cutoff, splat(kSmallestCutoff)), splat(2.0F))[0];
   }
@@ -264,7 +273,8 @@ class PerspectiveBound {
       penalty += (u * (q - z)) + (abs(u) * error);
 
       const Floats strength = load(strengths_[target.row] + start) + 1e-30F;
-      const Floats part = ((cutoff * get(kCeiling, start) / strength) - 1) * get(kInverseSlack, start);
+      const Floats part =
+          ((cutoff * get(kCeiling, start) / strength) - 1) * get(kInverseSlack, start);
       const Floats best = (load(relaxed + start) + u) * min(max(part, Floats{}), splat(1.0F));
       store(dual + start, u + (kDamping * (best - u)));
     }
@@ -309,7 +319,8 @@ class PerspectiveBound {
     const float to_unit_mean = count_ / (sum(total) + 1e-9F);
     float* doubt = node.memory[Node::kDoubtRow];
     for (int start = 0; start < count_; start += kFloatLanes) {
-      store(doubt + start, 0.5F * (load(doubt + start) + (load(pooled + start) * to_unit_mean) + kLeastDoubt));
+      store(doubt + start,
+            0.5F * (load(doubt + start) + (load(pooled + start) * to_unit_mean) + kLeastDoubt));
     }
     for (const Target& target : node.targets) {
       multiply(node.memory[target.row], duals_[target.row], kScale);

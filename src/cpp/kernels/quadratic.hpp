@@ -102,7 +102,8 @@ class Quadratic {
 // Whether adding this column might bring the RSS to the limit. No division is needed.
 inline bool single_may_reach(const Quadratic& fit, int column, double limit) {
   const double slack = fit.rss - limit;
-  return slack <= 0 || slack * fit.diagonal()[column] <= fit.linear()[column] * fit.linear()[column];
+  return slack <= 0 ||
+         slack * fit.diagonal()[column] <= fit.linear()[column] * fit.linear()[column];
 }
 
 // Calls found(second) for each later column that, together with `first`, might reach the limit.

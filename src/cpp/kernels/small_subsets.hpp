@@ -14,7 +14,8 @@ class SubsetGrower {
 
   void run(int max_rows) {
     int end = 0;
-    while (end < reduced_.n_terms() && sieve_.problem.place[reduced_.terms[end]] < sieve_.part.lead) {
+    while (end < reduced_.n_terms() &&
+           sieve_.problem.place[reduced_.terms[end]] < sieve_.part.lead) {
       ++end;
     }
     share_per_subset_ = sieve_.part.share / subsets_led_by(0, end);
@@ -22,7 +23,8 @@ class SubsetGrower {
     end = hand_back_from(std::max<int>(beyond - reduced_.starts.begin() - 1, 1), end);
     fits_[0].assign_shifted(reduced_, depth_ > 1 ? reduced_.starts[end] : 0, true, worker_);
 
-    const double worth_sharing = 1e5 + (0.2 * reduced_.rows.rows() * fits_[0].count * fits_[0].count);
+    const double worth_sharing =
+        1e5 + (0.2 * reduced_.rows.rows() * fits_[0].count * fits_[0].count);
     for (int term = 0; term < end; ++term) {
       sieve_.refresh();
       try_term(term);

@@ -36,7 +36,10 @@ class BestVisitor {
   static constexpr bool kAverages = false;
 
   BestVisitor(Sieve& sieve, Worker& worker)
-      : tiers(sieve.reduced, false), sieve_(sieve), worker_(worker), limits_(sieve.reduced.n_free() + 1) {
+      : tiers(sieve.reduced, false),
+        sieve_(sieve),
+        worker_(worker),
+        limits_(sieve.reduced.n_free() + 1) {
     read_limits();
   }
 
@@ -66,7 +69,8 @@ class BestVisitor {
     std::vector<int> places;
     for (; pattern != 0; pattern &= pattern - 1) {
       const int term = std::countr_zero(pattern);
-      for (int place = tiers.reduced.starts[term]; place < tiers.reduced.starts[term + 1]; ++place) {
+      for (int place = tiers.reduced.starts[term]; place < tiers.reduced.starts[term + 1];
+           ++place) {
         places.push_back(place);
       }
     }
@@ -93,7 +97,7 @@ class AverageVisitor {
     tiers.tabulate(log_weights_, -kInfinity, [&](int size) { return log_weights[size]; });
   }
 
-  Vec visit(Vec rss, int count, Pattern /*pattern*/) {
+  [[gnu::always_inline]] Vec visit(Vec rss, int count, Pattern /*pattern*/) {
     constexpr double kNegligible = -200;  // keeps the sums clear of subnormal numbers
     const Vec floored = max(rss * tiers.reduced.fixed_rss, splat(kPerfectFit));
     const Vec log_weight = (exponent_ * log(floored)) + log_weights_[count];
@@ -149,9 +153,11 @@ class SpreadVisitor {
     const Vec rss = max(scaled_rss * tiers.reduced.fixed_rss, Vec{});
     lowest_[count] = min(lowest_[count], rss);
     highest_[count] = max(highest_[count], rss);
-    const Vec bin = min(max((rss - spread_.floor) * bins_per_unit_, Vec{}), splat(spread_.n_bins - 1.0));
+    const Vec bin =
+        min(max((rss - spread_.floor) * bins_per_unit_, Vec{}), splat(spread_.n_bins - 1.0));
     for (int lane = 0; lane < lane_sizes_.size(); ++lane) {
-      ++spread_.counts[((count + lane_sizes_[lane]) * spread_.n_bins) + static_cast<int>(bin[lane])];
+      ++spread_
+            .counts[((count + lane_sizes_[lane]) * spread_.n_bins) + static_cast<int>(bin[lane])];
     }
     return Vec{};
   }

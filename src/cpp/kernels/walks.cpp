@@ -3,6 +3,7 @@
 #include <functional>
 #include <numbers>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include "kernels/gray_factor.hpp"
@@ -33,15 +34,19 @@ namespace pyfastsub {
 int term_to_split_walk(const Problem& problem, const Subproblem& part, const Reduced& reduced) {
   // The walk knows no hierarchy, so every term that a free one needs must be decided first.
   for (const int term : reduced.terms) {
-    if (std::ranges::any_of(problem.terms[term].dependents,
-                            [&](int dependent) { return part.choices[dependent] == Choice::kFree; })) {
+    if (std::ranges::any_of(problem.terms[term].dependents, [&](int dependent) {
+          return part.choices[dependent] == Choice::kFree;
+        })) {
       return term;
     }
   }
-  return reduced.n_terms() > terms_under_gray_step(reduced) + kGrayTerms ? reduced.terms.front() : -1;
+  return reduced.n_terms() > terms_under_gray_step(reduced) + kGrayTerms ? reduced.terms.front()
+                                                                         : -1;
 }
 
-void walk_for_best(Sieve& sieve, Worker& worker) { PYFASTSUB_DISPATCH(walk_for_best)(sieve, worker); }
+void walk_for_best(Sieve& sieve, Worker& worker) {
+  PYFASTSUB_DISPATCH(walk_for_best)(sieve, worker);
+}
 
 Tally walk_for_average(const Reduced& reduced, double exponent, std::span<const double> log_weights,
                        Worker& worker) {

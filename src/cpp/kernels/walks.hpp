@@ -17,7 +17,8 @@ inline Tally walk_for_average(const Reduced& reduced, double exponent,
   return GrayWalk(visitor, worker).run();
 }
 
-inline Tally walk_for_shares(const Reduced& reduced, std::span<const double> factors, Worker& worker) {
+inline Tally walk_for_shares(const Reduced& reduced, std::span<const double> factors,
+                             Worker& worker) {
   ShareVisitor visitor(reduced, factors);
   return GrayWalk(visitor, worker).run();
 }

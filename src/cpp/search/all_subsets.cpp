@@ -95,9 +95,9 @@ void add_coefficients(const Reduction& reduction, const Tally& walked, Tally& to
   for (int position = fit.size() - 1; position >= 0; --position) {
     const std::span<const double> column = fit.factor_column(position);
     const int place = position - n_fixed;
-    const double coefficient =
-        place < 0 ? unexplained[position] / column[position]
-                  : walked.coefficients[place] * std::sqrt(reduced.fixed_rss) / reduced.norms[place];
+    const double coefficient = place < 0 ? unexplained[position] / column[position]
+                                         : walked.coefficients[place] *
+                                               std::sqrt(reduced.fixed_rss) / reduced.norms[place];
     for (int row = 0; row < std::min(position, n_fixed); ++row) {
       unexplained[row] -= coefficient * column[row];
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "kernels/kernels.hpp"
@@ -48,6 +49,28 @@ int surplus_columns(const Problem& problem, int n_columns) {
   return static_cast<int>(std::max(n_columns - problem.dimension, 0.0));
 }
 
+// How many of the dependencies share no free term, and in how many ways they can all be broken.
+std::pair<int, double> separate_dependencies(const Problem& problem, Subproblem part) {
+  int count = 0;
+  double n_remedies = 1;
+  for (const Dependency& dependency : problem.dependencies) {
+    std::set<int> terms{problem.term_of[dependency.column]};
+    for (const int column : dependency.on) {
+      terms.insert(problem.term_of[column]);
+    }
+    std::erase_if(terms, [&](int term) { return part.choices[term] == Choice::kIn; });
+    if (terms.size() > 1 &&
+        std::ranges::all_of(terms, [&](int term) { return part.choices[term] == Choice::kFree; })) {
+      ++count;
+      n_remedies *= static_cast<double>(terms.size());
+      for (const int term : terms) {
+        part.choices[term] = Choice::kOut;
+      }
+    }
+  }
+  return {count, n_remedies};
+}
+
 class Planner {
  public:
   Planner(const Problem& problem, Method method, Incumbents& incumbents, Worker& worker)
@@ -73,8 +96,7 @@ class Planner {
 
     const bool perfect = reduced_.fixed_rss == 0;
     const int surplus = surplus_columns(problem_, n_fixed() + reduced_.n_free());
-    if (!perfect &&
-        (part_.lead != Subproblem::kAnyLead || cheaper_to_grow(surplus, kInfinity))) {
+    if (!perfect && (part_.lead != Subproblem::kAnyLead || cheaper_to_grow(surplus, kInfinity))) {
       grow();
       return;
     }
@@ -158,7 +180,8 @@ class Planner {
       }
     }
     Sieve filter = sieve();
-    if (filter.unresolved()) {  // Fixing what explains y brings the remaining differences into view.
+    if (filter
+            .unresolved()) {  // Fixing what explains y brings the remaining differences into view.
       branch(reduction_.strongest_term());
     } else if (method_ == Method::kBound) {
       branch_and_bound(filter, worker_);
@@ -223,7 +246,8 @@ void start_search(const Problem& problem, const std::vector<int>& included, doub
     return larger_may_win || 1.0 * stepper.size() * problem.n_rows * problem.response < kCheapWork;
   };
   improve_and_offer();
-  while (heartbeat.seconds() < seconds && worth_growing() && stepper.add_best(incumbents.max_size())) {
+  while (heartbeat.seconds() < seconds && worth_growing() &&
+         stepper.add_best(incumbents.max_size())) {
     improve_and_offer();
   }
   while (heartbeat.seconds() < seconds && stepper.remove_worst()) {
@@ -256,7 +280,10 @@ double least_work(const Problem& problem, Method method, const std::vector<int>&
     }
   }
   const Costs costs(problem, method, widths, n_free, max_size - n_fixed);
-  return std::min(costs.growing(), costs.branching(surplus_columns(problem, n_fixed + n_free)));
+  const auto [n_dependencies, n_remedies] = separate_dependencies(problem, whole);
+  return std::min(costs.growing(),
+                  std::max(costs.branching(surplus_columns(problem, n_fixed + n_free)),
+                           costs.branching(n_dependencies, n_remedies)));
 }
 
 }  // namespace pyfastsub

@@ -24,7 +24,7 @@ std::vector<Subproblem> search(const Problem& problem, Method method, std::vecto
                                Budget budget, Incumbents& incumbents, Heartbeat& heartbeat);
 
 // The work that the search cannot avoid, in subsets scored by the fastest kernel. For branch and
-// bound on fewer columns than rows that is next to nothing: the rest depends on the data.
+// bound on independent columns that is next to nothing: the rest depends on the data.
 double least_work(const Problem& problem, Method method, const std::vector<int>& included,
                   int max_size);
 

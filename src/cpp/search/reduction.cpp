@@ -105,8 +105,8 @@ void Reduction::project(int depth) {
   for (int place = 0; place < reduced_.n_free(); ++place) {
     worker_.poll();
     fit_.rotate(reduced_.free[place], rotated);
-    const double square = std::max(sum_of_squares(std::span(rotated).subspan(n_fitted_)),
-                                   kRoundoff * kRoundoff);
+    const double square =
+        std::max(sum_of_squares(std::span(rotated).subspan(n_fitted_)), kRoundoff * kRoundoff);
     const double scale = 1 / std::sqrt(square);
     for (int row = 0; row < n_rows; ++row) {
       reduced_.rows[row][place] = rotated[n_fitted_ + row] * scale;
@@ -143,7 +143,8 @@ Conditioning Reduction::fit_free(double max_inflation) {
       if (inflation_ > max_inflation) {
         const auto worst = std::ranges::max_element(inflation) - inflation.begin();
         culprit = fit_.columns()[n_fitted_ + worst];
-        n_involved = std::ranges::count_if(inflation, [&](double one) { return one >= 1e-6 * inflation_; });
+        n_involved =
+            std::ranges::count_if(inflation, [&](double one) { return one >= 1e-6 * inflation_; });
       } else if (fit_.passes_rank_rule()) {
         continue;
       } else {

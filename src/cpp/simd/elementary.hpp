@@ -1,4 +1,4 @@
-// Logarithm and exponential of a vector, to about 1e-15, for a kernel to include after vector.hpp.
+// Logarithm and exponential of a vector, to about 1e-14, for a kernel to include after vector.hpp.
 
 using Bits [[gnu::vector_size(sizeof(Vec))]] = std::uint64_t;
 
@@ -10,6 +10,21 @@ constexpr double kRounder = 0x1.8p52;
 inline Vec min(Vec a, Vec b) { return a < b ? a : b; }
 inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
 
+// Takes the even and the odd powers apart, which halves the chain of dependent operations.
+template <std::size_t kCount>
+inline Vec polynomial(Vec value, const std::array<double, kCount>& coefficients) {
+  static_assert(kCount % 2 == 0);
+  const Vec square = value * value;
+  Vec even = splat(coefficients[kCount - 2]);
+  Vec odd = splat(coefficients[kCount - 1]);
+#pragma GCC unroll 8
+  for (std::size_t power = kCount - 2; power > 0; power -= 2) {
+    even = (even * square) + coefficients[power - 2];
+    odd = (odd * square) + coefficients[power - 1];
+  }
+  return even + (odd * value);
+}
+
 // For positive, normal values.
 inline Vec log(Vec value) {
   // value = 2^power * mantissa, with the mantissa between sqrt(1/2) and sqrt(2).
@@ -20,11 +35,9 @@ inline Vec log(Vec value) {
                     (kRounder + kExponentBias);
   // log(mantissa) = 2 atanh(ratio).
   const Vec ratio = (mantissa - 1) / (mantissa + 1);
-  Vec series{};
-#pragma GCC unroll 10
-  for (int degree = 19; degree > 0; degree -= 2) {
-    series = (series * (ratio * ratio)) + (2.0 / degree);
-  }
+  static constexpr std::array kSeries{2.0,      2.0 / 3,  2.0 / 5,  2.0 / 7,  2.0 / 9,
+                                      2.0 / 11, 2.0 / 13, 2.0 / 15, 2.0 / 17, 2.0 / 19};
+  const Vec series = polynomial(ratio * ratio, kSeries);
   return (power * std::numbers::ln2) + (series * ratio);
 }
 
@@ -32,13 +45,10 @@ inline Vec log(Vec value) {
 inline Vec exp(Vec value) {
   const Vec rounded = (value * std::numbers::log2e) + kRounder;
   const Vec rest = value - ((rounded - kRounder) * std::numbers::ln2);
-  Vec series{};
-  double reciprocal_factorial = 1.0 / 479001600;
-#pragma GCC unroll 13
-  for (int degree = 12; degree >= 0; --degree) {
-    series = (series * rest) + reciprocal_factorial;
-    reciprocal_factorial *= degree;
-  }
+  static constexpr std::array kSeries{1.0,         1.0,          1.0 / 2,       1.0 / 6,
+                                      1.0 / 24,    1.0 / 120,    1.0 / 720,     1.0 / 5040,
+                                      1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800};
+  const Vec series = polynomial(rest, kSeries);
   return reinterpret_cast<Vec>(reinterpret_cast<Bits>(series) +
                                (reinterpret_cast<Bits>(rounded) << kMantissaBits));
 }

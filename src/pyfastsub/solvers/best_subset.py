@@ -143,6 +143,9 @@ def _refuse_if_hopeless(problem: SubsetProblem, goal: Goal, most_work: float) ->
     if _least_work(problem, False, largest) <= most_work:
         cures.insert(0, "method='bound'")
         cause = "method='exhaustive' would score every one of them"
+    elif problem.n_columns <= problem.saturated_size:
+        cures.insert(0, "factors in place of full sets of dummies, and no redundant columns")
+        cause = f"each of {len(problem.core.dependencies)} linear dependencies multiplies the work"
     else:
         cures.append("ForwardStepwise or Lasso")
         cause = f"with only {problem.factor.n_rows} rows, no bound can rule many of them out"
