@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from pyfastsub._caching import cached_property
 from pyfastsub._types import Floats
 from pyfastsub.factor import Factor
 from pyfastsub.folds import check_cv

@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import lapack
 
 from pyfastsub import _core
+from pyfastsub._caching import cached_property
 from pyfastsub._types import Floats, Ints
 
 # Columns are dependent if one lies within this share of its own norm from the span of the others.
 RANK_TOLERANCE = 1e-12
 
-# Up to this width, Householder QR in the core is as quick as cross-products.
-_NARROW = 40
+# Up to this many rows times columns squared, Householder QR is as quick as cross-products.
+_SMALL_WORK = 500_000
+# Up to this width, the core's QR is quicker than LAPACK's.
+_NARROW = 80
 # Rounding the cross-products changes any RSS by about 1e-16 times the norm of their inverse.
 _LARGEST_INVERSE_GRAM = 1e4
 
@@ -56,7 +58,7 @@ class Factor:
         moments = _core.normalise_rows(rows, weights, total_weight, centred)
         if moments is None:
             raise FloatingPointError("the rows hold NaN or infinity")
-        gram = rows.T @ rows if len(rows) >= rows.shape[1] > _NARROW else None
+        gram = rows.T @ rows if _suits_cross_products(*rows.shape) else None
         root = _trusted_cholesky(gram)
         if root is None:
             root = _compress(rows)
@@ -72,7 +74,7 @@ class Factor:
         moments, ratios, shifts = _core.pool_moments([part.moments for part in parts], weights)
         heights = [len(part.root) for part in parts]
         gram = None
-        if sum(heights) >= moments.shape[1] > _NARROW:
+        if _suits_cross_products(sum(heights), moments.shape[1]):
             gram = _merged_gram(parts, ratios, shifts)
         root = _trusted_cholesky(gram)
         if root is None:
@@ -160,6 +162,10 @@ def _row_squares(matrix: Floats) -> Floats:
     return squares
 
 
+def _suits_cross_products(height: int, width: int) -> bool:
+    return height >= width and height * width**2 > _SMALL_WORK
+
+
 def _merged_gram(parts: Sequence[Factor], ratios: Floats, shifts: Floats) -> Floats:
     # A part of a few rows is cheaper to multiply out again than to keep as a square.
     is_thin = [8 * len(part.root) < part.n_columns for part in parts]
@@ -191,6 +197,6 @@ def _compress(rows: Floats) -> Floats:
     height, width = rows.shape
     if height < width:
         return rows
-    if width <= 2 * _NARROW:
+    if width <= _NARROW:
         return _core.triangulate(rows)
     return np.ascontiguousarray(np.triu(lapack.dgeqrt(32, rows)[0][:width]))

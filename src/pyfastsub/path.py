@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from pyfastsub._caching import cached_property
 from pyfastsub._types import Floats
 from pyfastsub.factor import Factor
 

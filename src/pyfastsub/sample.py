@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from pyfastsub._caching import cached_property
 from pyfastsub._types import Floats, Ints
 from pyfastsub.design import Rows
 from pyfastsub.factor import Factor
@@ -118,5 +118,10 @@ class Sample:
 
 def _block(rows: Rows, index: slice | Ints) -> tuple[Floats, Floats | None]:
     height = index.stop - index.start if isinstance(index, slice) else len(index)
-    block = rows.block(index, out=np.empty((height, rows.n_columns + 1)))
+    block = np.empty((height, rows.n_columns + 1))
+    if isinstance(index, slice) or block.size <= 2 * _CACHED_VALUES:
+        rows.block(index, out=block)
+    else:  # scattered rows pass through a temporary copy, which pieces keep small
+        for piece, out in zip(np.array_split(index, 4), np.array_split(block, 4), strict=True):
+            rows.block(piece, out=out)
     return block, None if rows.weights is None else rows.weights[index]

@@ -9,17 +9,28 @@ class Cholesky {
     inverse_diagonal_.clear();
   }
 
-  // `products` are the new row's entries before the diagonal.
-  //
-  // A dependent row gets a tiny pivot. A solve then points far along the dependency, and the line
-  // search that follows stops where one of the dependent columns leaves.
-  void append(Doubles products, double diagonal) {
-    constexpr double kSmallestPivot = 1e-14;
-    products.resize(padded(size()));
-    forward(products.data());
-    const double pivot = diagonal - dot(products.data(), products.data(), std::ssize(products));
-    inverse_diagonal_.push_back(1 / std::sqrt(std::max(pivot, kSmallestPivot * diagonal)));
-    rows_.push_back(std::move(products));
+  // Grows by up to kLanes rows, towards the factor of the `order` rows whose lower triangle is
+  // `entry(i, j)`. Each lane of the forward substitution works on one new row.
+  template <typename Entry>
+  void grow(Index order, const Entry& entry) {
+    const Index first = size();
+    const Index end = std::min(order, first + kLanes);
+    Doubles lanes(end * kLanes);
+    for (Index j = 0; j < end; ++j) {
+      for (Index i = std::max(first, j); i < end; ++i) {
+        lanes[(j * kLanes) + i - first] = entry(i, j);
+      }
+    }
+    Index j = 0;
+    for (; j + kRowsAtOnce <= first; j += kRowsAtOnce) {
+      substitute<kRowsAtOnce>(j, lanes.data());
+    }
+    for (; j < end; ++j) {
+      if (j >= first) {
+        adopt_row(&lanes[j - first]);
+      }
+      substitute<1>(j, lanes.data());
+    }
   }
 
   // Rotates the removed column into each later one.
@@ -52,6 +63,47 @@ class Cholesky {
   }
 
  private:
+  static constexpr int kRowsAtOnce = 8;
+
+  // Forward substitution, in every lane, through the rows from `top`.
+  template <int kCount>
+  void substitute(Index top, double* lanes) const {
+    std::array<Vec, kCount> rest{};
+    std::array<const double*, kCount> rows{};
+    for (int k = 0; k < kCount; ++k) {
+      rest[k] = load(lanes + ((top + k) * kLanes));
+      rows[k] = rows_[top + k].data();
+    }
+    for (Index j = 0; j < top; ++j) {
+      for (int k = 0; k < kCount; ++k) {
+        rest[k] -= rows[k][j] * load(lanes + (j * kLanes));
+      }
+    }
+    for (int k = 0; k < kCount; ++k) {
+      for (int j = 0; j < k; ++j) {
+        rest[k] -= rows[k][top + j] * rest[j];
+      }
+      rest[k] *= inverse_diagonal_[top + k];
+      store(lanes + ((top + k) * kLanes), rest[k]);
+    }
+  }
+
+  // Takes a lane that is solved up to its diagonal entry as the next row.
+  //
+  // A dependent row gets a tiny pivot. A solve then points far along the dependency, and the line
+  // search that follows stops where one of the dependent columns leaves.
+  void adopt_row(const double* lane) {
+    constexpr double kSmallestPivot = 1e-14;
+    Doubles row(padded(size()));
+    for (Index j = 0; j < size(); ++j) {
+      row[j] = lane[j * kLanes];
+    }
+    const double diagonal = lane[size() * kLanes];
+    const double pivot = diagonal - dot(row.data(), row.data(), std::ssize(row));
+    inverse_diagonal_.push_back(1 / std::sqrt(std::max(pivot, kSmallestPivot * diagonal)));
+    rows_.push_back(std::move(row));
+  }
+
   // Both substitutions take a vector's worth of rows at a time: the part outside the diagonal block
   // is then independent work, and only the small block is a chain of dependent steps.
   void forward(double* values) const {

@@ -44,8 +44,8 @@ class Descent {
     for (int iteration = 0; iteration < problem_.max_iterations; ++iteration) {
       problem_.check_interrupt();
       const bool is_plain = iteration < plain_sweeps;
-      if (is_plain || iteration > 0) {
-        sweep(is_plain);
+      if (is_elastic_ || iteration > 0) {
+        sweep(is_elastic_);
       }
       if (!is_plain) {
         newton();
@@ -72,10 +72,10 @@ class Descent {
     }
     const double side = std::min(std::ssize(active_), problem_.height);
     const double sweep_cost = std::ssize(updates_.working()) * updates_.move_cost();
-    return std::min(side * side * side / 8 / sweep_cost, problem_.max_iterations / 2.0);
+    return std::min(side * side * side / 32 / sweep_cost, problem_.max_iterations / 2.0);
   }
 
-  // Before a Newton step it is enough to bring in the columns that should be active.
+  // The lasso's Newton step drops columns cheaply, so its sweeps only bring columns in.
   void sweep(bool moves_active) {
     const Doubles& refreshed = updates_.refreshed_correlations();
     for (const Index j : updates_.working()) {
@@ -128,7 +128,7 @@ class Descent {
 
   void find_step() {
     if constexpr (kHasRows) {
-      if (is_elastic_ && std::ssize(active_) > 2 * problem_.height) {
+      if (is_elastic_ && std::ssize(active_) > problem_.height) {
         if (!rows_) {
           rows_.emplace(problem_, updates_);
         }

@@ -8,6 +8,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "simd/cache_aligned.hpp"
+
 #define PYFASTSUB_KERNEL "lasso/path.hpp"
 #include "simd/for_each_target.hpp"
 

@@ -38,17 +38,18 @@ class ColumnSystem {
       }
     }
     for (const Index j : active) {
-      if (is_member_[j] != 0) {
-        continue;
+      if (is_member_[j] == 0) {
+        members_.push_back(j);
+        is_member_[j] = 1;
       }
+    }
+    const auto entry = [&](Index row, Index column) {
+      const Index j = members_[row];
+      return updates_.product(j, members_[column]) + (row == column ? alpha * problem_.l2[j] : 0);
+    };
+    while (cholesky_.size() < std::ssize(members_)) {
       problem_.check_interrupt();
-      Doubles products(padded(cholesky_.size()));
-      for (Index place = 0; place < cholesky_.size(); ++place) {
-        products[place] = updates_.product(j, members_[place]);
-      }
-      cholesky_.append(std::move(products), updates_.squared_norm(j) + (alpha * problem_.l2[j]));
-      members_.push_back(j);
-      is_member_[j] = 1;
+      cholesky_.grow(std::ssize(members_), entry);
     }
   }
 
@@ -72,10 +73,12 @@ class RowSystem {
     const Index height = updates_.height();
     follow(coef);
     cholesky_.clear();
-    for (Index i = 0; i < height; ++i) {
+    const auto entry = [&](Index i, Index j) {
+      return kernel_[(i * height) + j] + (i == j ? alpha : 0);
+    };
+    while (cholesky_.size() < height) {
       problem_.check_interrupt();
-      const auto row = kernel_.begin() + (i * height);
-      cholesky_.append(Doubles(row, row + i), row[i] + alpha);
+      cholesky_.grow(height, entry);
     }
     Doubles image(padded(height));
     for (const Index j : active) {

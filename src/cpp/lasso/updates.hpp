@@ -97,7 +97,6 @@ class ResidualUpdates {
   template <std::size_t kCount>
   void correlate_all(const std::array<Doubles, kCount>& residuals,
                      std::array<Doubles, kCount>& correlations) const {
-    constexpr Index kRowsAtOnce = kLanes == 8 ? 16 : 8;
     for (Doubles& target : correlations) {
       target.assign(width_, 0);
     }
@@ -107,22 +106,36 @@ class ResidualUpdates {
   }
 
  private:
+  static constexpr Index kRowsAtOnce = 12;
+
   const double* row(Index i) const { return rows_ + (i * (width_ + 1)); }
 
   template <std::size_t kCount>
   void correlate_rows(Index top, Index bottom, const std::array<Doubles, kCount>& residuals,
                       std::array<Doubles, kCount>& correlations) const {
-    Index j = 0;
-    for (; j + kLanes <= width_; j += kLanes) {
-      std::array<Vec, kCount> totals{};
+    constexpr int kVectors = kLanes == 8 ? 3 : 1;  // as many as keep the totals in registers
+    std::array<std::array<double, kCount>, kRowsAtOnce> weights{};
+    std::array<double*, kCount> targets{};
+    for (std::size_t k = 0; k < kCount; ++k) {
+      targets[k] = correlations[k].data();
       for (Index i = top; i < bottom; ++i) {
-        const Vec values = load(row(i) + j);
-        for (std::size_t k = 0; k < kCount; ++k) {
-          totals[k] += residuals[k][i] * values;
+        weights[i - top][k] = residuals[k][i];
+      }
+    }
+    Index j = 0;
+    for (; j + (kVectors * kLanes) <= width_; j += kVectors * kLanes) {
+      std::array<Vec, kCount * kVectors> totals{};
+      for (Index i = top; i < bottom; ++i) {
+        const double* values = row(i) + j;
+#pragma GCC unroll 24
+        for (std::size_t t = 0; t < totals.size(); ++t) {
+          totals[t] += weights[i - top][t / kVectors] * load(values + (t % kVectors * kLanes));
         }
       }
-      for (std::size_t k = 0; k < kCount; ++k) {
-        store(&correlations[k][j], load(&correlations[k][j]) + totals[k]);
+#pragma GCC unroll 24
+      for (std::size_t t = 0; t < totals.size(); ++t) {
+        double* target = targets[t / kVectors] + j + (t % kVectors * kLanes);
+        store(target, load(target) + totals[t]);
       }
     }
     for (Index i = top; i < bottom; ++i) {

@@ -3,17 +3,37 @@
 
 #include "simd/arrays.hpp"
 
+constexpr double kNoise = 4 * std::numeric_limits<double>::epsilon();
+
+inline void row_products(const double* rows, Index count, Index stride, const double* vector,
+                         Index length, double* products) {
+  dots([=](Index i) { return rows + (i * stride); }, count, vector, length, products);
+}
+
+// Subtracts each of `count` rows, times its part, from a vector.
+inline void subtract_parts(const double* rows, Index count, Index length, const double* parts,
+                           double* vector) {
+  Accumulator total(vector, length);
+  for (Index k = 0; k < count; ++k) {
+    if (parts[k] != 0) {
+      total.push(-parts[k], rows + (k * length));
+    }
+  }
+}
+
 // Takes off the parts of `vector` along `count` orthonormal rows, adds them to `parts`, and returns
 // the norm of the rest. After heavy cancellation one round is not enough.
 inline double orthogonalise(const double* basis, Index count, Index length, double* vector,
                             double* parts) {
   double squares = dot(vector, vector, length);
+  std::vector<double> found(count);
   for (int round = 0; round < 3; ++round) {
-    for (Index k = 0; k < count; ++k) {
-      const double part = dot(basis + (k * length), vector, length);
-      add(-part, basis + (k * length), length, vector);
-      parts[k] += part;
+    row_products(basis, count, length, vector, length, found.data());
+    for (Index k = 0; k < count; ++k) {  // most are 0 but for rounding, and not worth a pass
+      found[k] = std::fabs(found[k]) > kNoise * std::sqrt(squares) ? found[k] : 0;
+      parts[k] += found[k];
     }
+    subtract_parts(basis, count, length, found.data(), vector);
     const double before = squares;
     squares = dot(vector, vector, length);
     if (squares >= before / 4) {
@@ -32,28 +52,22 @@ inline void multiply(double factor, Index length, double* vector) {
 // The direction of greatest covariance with the residual. False if that is only rounding error.
 inline bool find_weight(const PlsProblem& problem, const std::vector<double>& residual,
                         double* weight) {
-  constexpr double kNoise = 4 * std::numeric_limits<double>::epsilon();
   const Index width = std::ssize(problem.scale);
   std::fill_n(weight, width, 0.0);
   {
     Accumulator total(weight, width);
-    for (Index i = 0; i < problem.height; ++i) {
+    // Upwards, because the last rows are still in cache from finding the scores.
+    for (Index i = problem.height - 1; i >= 0; --i) {
       total.push(residual[i], problem.rows + (i * (width + 1)));
     }
   }
   const double remaining = std::sqrt(dot(residual.data(), residual.data(), problem.height));
-  double largest = 0;
   Index above_noise = 0;
   for (Index j = 0; j < width; ++j) {
     above_noise += static_cast<Index>(std::fabs(weight[j]) > kNoise * remaining);
     weight[j] *= problem.scale[j];
-    largest = std::max(largest, std::fabs(weight[j]));
   }
-  if (remaining <= kNoise || above_noise == 0) {
-    return false;
-  }
-  multiply(1 / largest, width, weight);
-  return true;
+  return remaining > kNoise && above_noise > 0;
 }
 
 inline Index find_components(const PlsProblem& problem, const PlsComponents& components) {
@@ -78,17 +92,10 @@ inline Index find_components(const PlsProblem& problem, const PlsComponents& com
       rotation[j] = weight[j] * problem.scale[j];
     }
     double* score = &scores[k * height];
-    for (Index i = height - 1; i >= 0; --i) {  // the last rows are still in cache
-      score[i] = dot(problem.rows + (i * (width + 1)), rotation, width);
-    }
+    row_products(problem.rows, height, width + 1, rotation, width, score);
     std::ranges::fill(parts, 0);
     const double norm = orthogonalise(scores.data(), k, height, score, parts.data());
-    {
-      Accumulator total(rotation, width);
-      for (Index earlier = 0; earlier < k; ++earlier) {
-        total.push(-parts[earlier], components.rotations + (earlier * width));
-      }
-    }
+    subtract_parts(components.rotations, k, width, parts.data(), rotation);
     if (!(norm > problem.rank_tolerance * std::sqrt(dot(rotation, rotation, width)))) {
       return k;
     }

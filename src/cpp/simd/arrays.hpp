@@ -25,6 +25,34 @@ using Index = std::ptrdiff_t;
   return total;
 }
 
+// products[i] = dot(run(i), vector) for each i below `count`. Runs go four at a time, so that the
+// vector is read less often.
+template <typename Run>
+void dots(const Run& run, Index count, const double* vector, Index length, double* products) {
+  constexpr int kGroup = 4;
+  const Index vectorised = length / kLanes * kLanes;
+  Index i = 0;
+  for (; i + kGroup <= count; i += kGroup) {
+    const std::array<const double*, kGroup> runs{run(i), run(i + 1), run(i + 2), run(i + 3)};
+    std::array<Vec, kGroup> totals{};
+    for (Index j = 0; j < vectorised; j += kLanes) {
+      for (int k = 0; k < kGroup; ++k) {
+        totals[k] += load(runs[k] + j) * load(vector + j);
+      }
+    }
+    for (int k = 0; k < kGroup; ++k) {
+      double total = sum(totals[k]);
+      for (Index j = vectorised; j < length; ++j) {
+        total += runs[k][j] * vector[j];
+      }
+      products[i + k] = total;
+    }
+  }
+  for (; i < count; ++i) {
+    products[i] = dot(run(i), vector, length);
+  }
+}
+
 // target += weight * source
 [[maybe_unused]] inline void add(double weight, const double* source, Index length,
                                  double* target) {

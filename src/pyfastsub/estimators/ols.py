@@ -139,9 +139,10 @@ class OLS(LinearModel):
         self.coef_names_ = [self._design.coef_names[j] for j in self._columns]
         fit = LeastSquares.of(factor)
         # What intervals need: the means, and a square root of the inverse cross-products.
-        self._estimable, self._total_weight = fit.columns, factor.total_weight
+        size, self._total_weight = len(self._columns), factor.total_weight
         self._origin, self._offset, _ = factor.moments
-        self._whitening = fit.inverse * fit.factor.inverse_norm[:, None]
+        self._whitening = np.zeros((size, len(fit.columns)))
+        self._whitening[fit.columns] = fit.inverse * fit.factor.inverse_norm[:, None]
 
         rank, free_rows = len(fit.columns), factor.n_rows - factor.centred
         self.rss_, self.df_residual_ = fit.unexplained * factor.tss, free_rows - rank
@@ -154,10 +155,11 @@ class OLS(LinearModel):
             self.f_statistic_ = float(self.r2_ / (rank or np.nan) / unexplained * freedom)
         self.f_pvalue_ = float(fdtrc(rank, freedom, self.f_statistic_))
 
-        size = len(self._columns)
         self.coef_, self.stderr_ = np.zeros(size), np.full(size, np.nan)
         self.coef_[fit.columns], intercept = fit.factor.unscale(fit.scaled)
-        self.stderr_[fit.columns] = self.rse_ * np.hypot.reduce(self._whitening, axis=1, initial=0)
+        self.stderr_[fit.columns] = self.rse_ * np.hypot.reduce(
+            self._whitening[fit.columns], axis=1, initial=0
+        )
         self.intercept_ = float(intercept)
         at_zero = self._variance(self._centred(np.zeros((1, size))))
         self.intercept_stderr_ = self.rse_ * float(np.sqrt(at_zero[0]))
@@ -171,7 +173,7 @@ class OLS(LinearModel):
 
     def _variance(self, centred: Floats) -> Floats:
         """The variance of the fitted value at each row, in units of the error variance."""
-        whitened = centred[:, self._estimable] @ self._whitening
+        whitened = centred[:, : len(self._whitening)] @ self._whitening
         variance: Floats = np.einsum("ij,ij->i", whitened, whitened)
         return variance + bool(self.fit_intercept) / self._total_weight
 

@@ -1,9 +1,8 @@
 """The problem that ridge, lasso, PCR and PLS share."""
 
-from functools import cached_property
-
 import numpy as np
 
+from pyfastsub._caching import cached_property
 from pyfastsub._types import Floats, Ints
 from pyfastsub.factor import RANK_TOLERANCE, Factor
 from pyfastsub.solvers.least_squares import independent_columns
