@@ -21,12 +21,17 @@ def lasso_path(
     alphas: Floats,
     tolerance: float,
     max_iterations: int,
-    poll: Callable[[], None],
+    listener: Callable[[float], None],
     coefficients: Floats,
     /,
 ) -> int: ...
 def pls_components(
-    rows: Floats, scale: Floats, count: int, rank_tolerance: float, poll: Callable[[], None], /
+    rows: Floats,
+    scale: Floats,
+    count: int,
+    rank_tolerance: float,
+    listener: Callable[[float], None],
+    /,
 ) -> tuple[int, Floats, Floats, Floats]: ...
 
 # The subset methods

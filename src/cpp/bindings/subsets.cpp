@@ -10,11 +10,10 @@
 #include <vector>
 
 #include "base/least_squares.hpp"
+#include "bindings/unlocked.hpp"
 #include "search/all_subsets.hpp"
 #include "search/best_subset.hpp"
 #include "stepwise/stepwise.hpp"
-
-namespace py = pybind11;
 
 namespace pyfastsub {
 namespace {
@@ -22,20 +21,6 @@ namespace {
 using Terms = std::vector<int>;
 using Parts = std::vector<Subproblem>;
 using Models = std::vector<std::pair<Columns, double>>;
-
-// Runs work(heartbeat) without the GIL. Each beat handles signals, and then calls the listener.
-template <class Work>
-auto unlocked(const py::function& listener, Work work) {
-  Heartbeat heartbeat([&](double share_left) {
-    const py::gil_scoped_acquire locked;
-    if (PyErr_CheckSignals() != 0) {
-      throw py::error_already_set();
-    }
-    listener(share_left);
-  });
-  const py::gil_scoped_release released;
-  return work(heartbeat);
-}
 
 template <class T>
 py::array_t<T> to_array(const std::vector<T>& values) {

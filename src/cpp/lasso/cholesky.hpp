@@ -9,17 +9,17 @@ class Cholesky {
     inverse_diagonal_.clear();
   }
 
-  // Grows by up to kLanes rows, towards the factor of the `order` rows whose lower triangle is
-  // `entry(i, j)`. Each lane of the forward substitution works on one new row.
-  template <typename Entry>
-  void grow(Index order, const Entry& entry) {
+  // Grows by up to kLanes rows, towards the factor of a matrix of this order. Each lane of the
+  // forward substitution works on one new row. `read(j, top, count, out)` gives part of column j of
+  // the matrix, on or below the diagonal.
+  template <typename Read>
+  void grow(Index order, const Read& read) {
     const Index first = size();
     const Index end = std::min(order, first + kLanes);
     Doubles lanes(end * kLanes);
     for (Index j = 0; j < end; ++j) {
-      for (Index i = std::max(first, j); i < end; ++i) {
-        lanes[(j * kLanes) + i - first] = entry(i, j);
-      }
+      const Index top = std::max(first, j);
+      read(j, top, end - top, &lanes[(j * kLanes) + top - first]);
     }
     Index j = 0;
     for (; j + kRowsAtOnce <= first; j += kRowsAtOnce) {

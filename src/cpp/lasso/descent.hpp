@@ -42,7 +42,7 @@ class Descent {
     }
     const int plain_sweeps = sweeps_before_newton();
     for (int iteration = 0; iteration < problem_.max_iterations; ++iteration) {
-      problem_.check_interrupt();
+      problem_.heartbeat.beat();
       const bool is_plain = iteration < plain_sweeps;
       if (is_elastic_ || iteration > 0) {
         sweep(is_elastic_);
@@ -104,7 +104,7 @@ class Descent {
       slope_[j] = updates_.correlation(j) - (l2(j) * coef_[j]) - std::copysign(l1(j), coef_[j]);
     }
     while (!active_.empty()) {
-      problem_.check_interrupt();
+      problem_.heartbeat.beat();
       find_step();
       double length = 1;
       Index leaving = -1;

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <span>
+
+#include "base/heartbeat.hpp"
 
 namespace pyfastsub {
 
@@ -18,7 +19,7 @@ struct LassoProblem {
   std::span<const double> l2;
   double tolerance;  // on the duality gap, as a share of the objective
   int max_iterations;
-  std::function<void()> check_interrupt;  // called often, and may throw
+  Heartbeat& heartbeat;
 };
 
 // Fills a row of `coefficients`, which starts as zeros, for each positive alpha. Returns the most

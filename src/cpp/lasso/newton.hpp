@@ -43,13 +43,13 @@ class ColumnSystem {
         is_member_[j] = 1;
       }
     }
-    const auto entry = [&](Index row, Index column) {
-      const Index j = members_[row];
-      return updates_.product(j, members_[column]) + (row == column ? alpha * problem_.l2[j] : 0);
+    const auto read = [&](Index place, Index top, Index count, double* out) {
+      updates_.products(members_[place], std::span(members_).subspan(top, count), out);
+      out[0] += top == place ? alpha * problem_.l2[members_[place]] : 0;
     };
     while (cholesky_.size() < std::ssize(members_)) {
-      problem_.check_interrupt();
-      cholesky_.grow(std::ssize(members_), entry);
+      problem_.heartbeat.beat();
+      cholesky_.grow(std::ssize(members_), read);
     }
   }
 
@@ -73,12 +73,13 @@ class RowSystem {
     const Index height = updates_.height();
     follow(coef);
     cholesky_.clear();
-    const auto entry = [&](Index i, Index j) {
-      return kernel_[(i * height) + j] + (i == j ? alpha : 0);
+    const auto read = [&](Index j, Index top, Index count, double* out) {
+      std::copy_n(&kernel_[(j * height) + top], count, out);
+      out[0] += top == j ? alpha : 0;
     };
     while (cholesky_.size() < height) {
-      problem_.check_interrupt();
-      cholesky_.grow(height, entry);
+      problem_.heartbeat.beat();
+      cholesky_.grow(height, read);
     }
     Doubles image(padded(height));
     for (const Index j : active) {
@@ -100,11 +101,12 @@ class RowSystem {
       if (change == 0) {
         continue;
       }
-      problem_.check_interrupt();
+      problem_.heartbeat.beat();
       is_member_[j] += change;
       const double* column = updates_.column(j);
       for (Index i = 0; i < height; ++i) {
-        add(change * column[i] / problem_.l2[j], column, i + 1, &kernel_[i * height]);
+        add(change * column[i] / problem_.l2[j], column + i, height - i,
+            &kernel_[(i * height) + i]);
       }
     }
   }
@@ -112,6 +114,6 @@ class RowSystem {
   const LassoProblem& problem_;
   const ResidualUpdates& updates_;
   Cholesky cholesky_;
-  Doubles kernel_;  // the lower triangle of X diag(1 / l2) X' over the members
+  Doubles kernel_;  // the upper triangle of X diag(1 / l2) X' over the members
   std::vector<int> is_member_;
 };

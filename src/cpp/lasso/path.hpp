@@ -79,7 +79,7 @@ class ScreenedPath {
   void run(std::span<Stop> stops) {
     std::vector<char> missed(width_);
     while (!stops.empty()) {
-      const auto batch = stops.first(std::min(kBatch, stops.size()));
+      const auto batch = stops.first(std::min(batch_length(), stops.size()));
       screen(batch.back().alpha, missed);
       for (std::size_t k = 0; k < batch.size(); ++k) {
         batch[k].visit(descent_, width_);
@@ -104,6 +104,11 @@ class ScreenedPath {
 
  private:
   static constexpr std::size_t kBatch = 8;
+
+  // With many columns active, a fit that must be redone costs more than the pass that it saves.
+  std::size_t batch_length() const {
+    return std::clamp<std::size_t>(width_ / (2 * (descent_.active().size() + 1)), 2, kBatch);
+  }
 
   // Correlations are piecewise linear in alpha, so the last two fits predict them.
   void screen(double alpha, const std::vector<char>& missed) {

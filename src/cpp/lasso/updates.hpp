@@ -9,7 +9,7 @@ class CovarianceUpdates {
   explicit CovarianceUpdates(const LassoProblem& problem)
       : gram_(problem.matrix), width_(std::ssize(problem.l1)), correlations_(width_) {
     for (Index j = 0; j < width_; ++j) {
-      if (product(j, j) > 0) {
+      if (squared_norm(j) > 0) {
         working_.push_back(j);
       }
     }
@@ -17,11 +17,16 @@ class CovarianceUpdates {
 
   const Indices& working() const { return working_; }
   Index move_cost() const { return width_; }
-  double product(Index i, Index j) const { return row(i)[j]; }
   double squared_norm(Index j) const { return row(j)[j]; }
   double correlation(Index j) const { return correlations_[j]; }
   const Doubles& refreshed_correlations() const { return correlations_; }
   void move(Index j, double step) { add(-step, row(j), width_, correlations_.data()); }
+
+  void products(Index j, std::span<const Index> others, double* out) const {
+    for (const Index other : others) {
+      *out++ = row(other)[j];
+    }
+  }
 
   // Returns the RSS.
   double refresh(const Indices& active, const Doubles& coef) {
@@ -64,11 +69,15 @@ class ResidualUpdates {
   Index move_cost() const { return 2 * height_; }
   const double* column(Index j) const { return columns_[j].data(); }
   const Doubles& residual() const { return residual_; }
-  double product(Index i, Index j) const { return dot(column(i), column(j), padded(height_)); }
   double squared_norm(Index j) const { return squared_norms_[j]; }
   double correlation(Index j) const { return dot(column(j), residual_.data(), padded(height_)); }
   const Doubles& refreshed_correlations() const { return correlations_; }
   void move(Index j, double step) { add(-step, column(j), padded(height_), residual_.data()); }
+
+  void products(Index j, std::span<const Index> others, double* out) const {
+    const auto other = [&](Index i) { return column(others[i]); };
+    dots(other, std::ssize(others), column(j), padded(height_), out);
+  }
 
   void set_working(Indices working) {
     working_ = std::move(working);
@@ -153,7 +162,7 @@ class ResidualUpdates {
     for (Index i = 0; i < height_; ++i) {
       columns_[j][i] = row(i)[j];
     }
-    squared_norms_[j] = product(j, j);
+    squared_norms_[j] = dot(column(j), column(j), padded(height_));
   }
 
   const double* rows_;

@@ -80,7 +80,7 @@ inline Index find_components(const PlsProblem& problem, const PlsComponents& com
   std::vector<double> scores(components.count * height);
   std::vector<double> parts(components.count);
   for (Index k = 0; k < components.count; ++k) {
-    problem.check_interrupt();
+    problem.heartbeat.beat();
     double* weight = components.weights + (k * width);
     if (!find_weight(problem, residual, weight)) {
       return k;

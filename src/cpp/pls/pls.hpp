@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <span>
+
+#include "base/heartbeat.hpp"
 
 namespace pyfastsub {
 
@@ -13,7 +14,7 @@ struct PlsProblem {
   std::ptrdiff_t height;
   std::span<const double> scale;
   double rank_tolerance;
-  std::function<void()> check_interrupt;  // called often, and may throw
+  Heartbeat& heartbeat;
 };
 
 // Row-major arrays with a row for each of `count` components.

@@ -34,7 +34,14 @@ def lasso_path(
         matrix = problem.root if problem.is_wide else problem.gram
         positive = alphas if alphas[-1] else alphas[:-1]
         iterations = _core.lasso_path(
-            matrix, l1, l2, positive, tolerance, min(max_iterations, 2**30), check_abandoned, coef
+            matrix,
+            l1,
+            l2,
+            positive,
+            tolerance,
+            min(max_iterations, 2**30),
+            lambda _: check_abandoned(),
+            coef,
         )
         if iterations > max_iterations:
             message = (

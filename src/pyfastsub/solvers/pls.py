@@ -15,6 +15,6 @@ def pls_components(problem: Penalised, count: int) -> Components:
     """
     count = min(count, problem.max_rank)
     found, weights, rotations, gains = _core.pls_components(
-        problem.root, problem.relative_scale, count, RANK_TOLERANCE, check_abandoned
+        problem.root, problem.relative_scale, count, RANK_TOLERANCE, lambda _: check_abandoned()
     )
     return Components(weights[:found], rotations[:found], gains[:found])
