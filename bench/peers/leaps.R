@@ -1,0 +1,13 @@
+source("peers/serve.R")
+require_peer("leaps")
+
+# The RSS of sizes 1 to `largest`. On wide data leaps warns, and searches one size too many.
+task <- function(method) {
+  function(X, y, largest = ncol(X)) {
+    nvmax <- largest - (ncol(X) >= nrow(X))
+    fit <- suppressWarnings(regsubsets(X, y, nvmax = nvmax, method = method, really.big = TRUE))
+    fit$ress[1 + seq_len(largest)]
+  }
+}
+
+serve(every_size = task("exhaustive"), forward = task("forward"), backward = task("backward"))
