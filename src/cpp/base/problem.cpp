@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <utility>
+#include <tuple>
 
 #include "base/least_squares.hpp"
 
@@ -42,8 +42,8 @@ Problem::Problem(std::span<const double> root, int n_rows, const std::vector<Col
     }
   }
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [this](int term) {
-    return std::pair(terms[term].plain(), terms[term].needs.size());
+  std::ranges::sort(order, {}, [this](int term) {
+    return std::tuple(terms[term].plain(), terms[term].needs.size(), term);
   });
   for (int position = 0; position < n_terms(); ++position) {
     place[order[position]] = position;

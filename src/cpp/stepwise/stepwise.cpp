@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace pyfastsub {
 namespace {
@@ -12,7 +13,7 @@ constexpr double kTie = 1e-11;
 void put_shared_columns_first(std::vector<Columns>& models, int n_columns) {
   std::vector<int> place(n_columns, n_columns);
   for (Columns& model : models) {
-    std::ranges::stable_sort(model, {}, [&](int column) { return place[column]; });
+    std::ranges::sort(model, {}, [&](int column) { return std::pair(place[column], column); });
     std::ranges::fill(place, n_columns);
     for (int position = 0; position < model.size(); ++position) {
       place[model[position]] = position;
