@@ -1,6 +1,7 @@
 """Linear model selection on a C++ core."""
 
 from pyfastsub.all_subsets import r2_shares, rss_spread
+from pyfastsub.comparison import compare
 from pyfastsub.estimators.average import ModelAverage
 from pyfastsub.estimators.best_subset import BestSubset
 from pyfastsub.estimators.ols import OLS
@@ -18,6 +19,7 @@ __all__ = [
     "Lasso",
     "ModelAverage",
     "Ridge",
+    "compare",
     "r2_shares",
     "rss_spread",
 ]

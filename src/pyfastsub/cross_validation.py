@@ -1,7 +1,6 @@
 """Cross-validation of any solver, and the choice that follows from it."""
 
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,12 +82,5 @@ def cross_validate(sample: Sample, solve: Solver, progress: ProgressOption = Fal
     n_folds = len(sample.splits)
     # A fold of wide data is nearly a copy of it, so only one is held at a time.
     n_threads = 1 if sample.is_wide else sample.n_threads
-    errors = []
-    with (
-        Progress(progress, "Cross-validating") as bar,
-        closing(thread_map(fold_error, range(n_folds), n_threads)) as results,
-    ):
-        for error in results:
-            errors.append(error)
-            bar.report(len(errors) / n_folds)
-    return FoldErrors(np.array(errors))
+    results = thread_map(fold_error, range(n_folds), n_threads)
+    return FoldErrors(np.array(Progress(progress, "Cross-validating").collect(results, n_folds)))

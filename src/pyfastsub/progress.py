@@ -3,8 +3,11 @@
 import sys
 import time
 import warnings
-from typing import Any, Literal, Self
+from collections.abc import Generator
+from contextlib import closing
+from typing import Any, Literal, Self, TypeVar
 
+Result = TypeVar("Result")
 ProgressOption = bool | Literal["auto"]
 
 _QUIET_SECONDS = 1.0
@@ -35,6 +38,15 @@ class Progress:
             self._bar.update(min(share_done, 1.0) - self._bar.n)
         elif self._is_due():
             self._bar = self._open(min(share_done, 1.0))
+
+    def collect(self, results: Generator[Result, None, None], count: int) -> list[Result]:
+        """List `count` results, reporting as they come."""
+        collected = []
+        with self, closing(results):
+            for result in results:
+                collected.append(result)
+                self.report(len(collected) / count)
+        return collected
 
     def _is_due(self) -> bool:
         if self._option != "auto":

@@ -89,16 +89,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
         self._forget()
         self._check_parameters()
         design, sample = self._read(X, y, sample_weight, groups)
+        self._fit_sample(design, sample)
         rows = sample.rows
-        is_large = min(rows.n_rows, rows.n_columns) >= _SIDE_WORTH_BLAS_THREADS
-        is_tiny = rows.n_rows * rows.n_columns < _FEW_VALUES
-        try:
-            with nullcontext() if is_tiny else blas_threads(sample.n_threads if is_large else 1):
-                self._adopt(design, rows.n_rows, rows.n_dropped)
-                self._fit(design, sample)
-        except BaseException:
-            self._forget()
-            raise
         if rows.n_dropped > rows.n_rows:
             message = (
                 f"missing='drop' left out {rows.n_dropped} of {rows.n_given} rows. Dropping or "
@@ -148,6 +140,18 @@ class LinearModel(RegressorMixin, BaseEstimator):
         check_option("missing", self.missing, ("raise", "drop"))
         check_option("progress", self.progress, ("auto", True, False))
         check_n_jobs(self.n_jobs)
+
+    def _fit_sample(self, design: Design, sample: Sample) -> None:
+        rows = sample.rows
+        is_large = min(rows.n_rows, rows.n_columns) >= _SIDE_WORTH_BLAS_THREADS
+        is_tiny = rows.n_rows * rows.n_columns < _FEW_VALUES
+        try:
+            with nullcontext() if is_tiny else blas_threads(sample.n_threads if is_large else 1):
+                self._adopt(design, rows.n_rows, rows.n_dropped)
+                self._fit(design, sample)
+        except BaseException:
+            self._forget()
+            raise
 
     def _fit(self, design: Design, sample: Sample) -> None:
         """Set `coef_` and `intercept_`. Keep nothing that refers to `sample`."""

@@ -1,0 +1,109 @@
+"""The held-out error of several methods, side by side."""
+
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyfastsub._types import Floats
+from pyfastsub.cross_validation import FoldErrors, check_cv_parameters
+from pyfastsub.estimators.base import LinearModel
+from pyfastsub.folds import make_splits
+from pyfastsub.parallel import resolve_n_jobs, thread_map
+from pyfastsub.parameters import check_n_jobs, check_option, reject
+from pyfastsub.progress import Progress, ProgressOption
+from pyfastsub.refitting import ForeignRefitter, OwnRefitter
+
+
+def compare(
+    estimators: Iterable[Any] | Mapping[str, Any],
+    X: Any,
+    y: Any,
+    cv: Any = 10,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: ProgressOption = "auto",
+) -> pd.DataFrame:
+    """Nested cross-validation of each estimator, on the same outer folds.
+
+    Whatever an estimator tunes or selects is redone inside each training set, so the errors are
+    not flattered by the choice. A row that any estimator drops is left out for all of them.
+
+    Parameters
+    ----------
+    estimators : list, or dict by name
+        Ours, or any scikit-learn regressors. They are cloned, not changed.
+    cv, random_state
+        The outer folds, given as for an estimator.
+    sample_weight
+        Weights both the fits and the errors.
+    groups
+        For a grouped splitter in `cv`, and in an estimator's own `cv`.
+    n_jobs, progress
+        As for an estimator.
+
+    Returns
+    -------
+    DataFrame
+        A row per estimator, in the order given. `cv_mse` is the mean of the folds' errors and
+        `cv_se` its standard error. `excess` is the distance to the best `cv_mse`, and `excess_se`
+        its standard error fold by fold, the one by which to judge a difference. `size` is the mean
+        number of nonzero coefficients.
+    """
+    named = _by_name(estimators)
+    check_cv_parameters(cv, "min", random_state)
+    check_n_jobs(n_jobs)
+    check_option("progress", progress, ("auto", True, False))
+    refitters = [
+        OwnRefitter(estimator, X, y, sample_weight, groups)
+        if isinstance(estimator, LinearModel)
+        else ForeignRefitter(estimator, X, y, sample_weight)
+        for estimator in named.values()
+    ]
+    usable = reduce(np.intersect1d, [refitter.usable for refitter in refitters])
+    splits = make_splits(cv, random_state, refitters[0].n_given, usable, (X, y, groups))
+    weights = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+
+    def score(task: tuple[int, int]) -> tuple[Any, Any]:
+        split, refitter = splits[task[0]], refitters[task[1]]
+        test = usable[split.test]
+        model, residuals = refitter.errors(usable[split.training_rows(len(usable))], test)
+        error = np.average(residuals**2, weights=None if weights is None else weights[test])
+        return error, np.count_nonzero(model.coef_) if hasattr(model, "coef_") else np.nan
+
+    tasks = list(product(range(len(splits)), range(len(named))))
+    results = thread_map(score, tasks, resolve_n_jobs(n_jobs))
+    scores = Progress(progress, "Comparing").collect(results, len(tasks))
+    errors, sizes = np.array(scores).T.reshape(2, len(splits), len(named))
+    return _tabulate(list(named), errors, sizes)
+
+
+def _tabulate(names: list[str], errors: Floats, sizes: Floats) -> pd.DataFrame:
+    folds = FoldErrors(errors)
+    excess = FoldErrors(errors - errors[:, [folds.choose("min")]])
+    columns = {"excess": excess.mse, "excess_se": excess.se, "size": sizes.mean(axis=0)}
+    return pd.DataFrame(folds.columns | columns, index=pd.Index(names, name="estimator"))
+
+
+def _by_name(estimators: Any) -> dict[str, Any]:
+    """Each is named for its class; where two share one, for their parameters too."""
+    listed = []
+    if isinstance(estimators, Iterable) and not hasattr(estimators, "fit"):
+        listed = list(estimators.values() if isinstance(estimators, Mapping) else estimators)
+    if not listed or not all(hasattr(e, "predict") and not isinstance(e, type) for e in listed):
+        reject("estimators", estimators, "a list or dict of regressors, such as [Ridge(), PLS()]")
+    if isinstance(estimators, Mapping):
+        return dict(estimators)
+    classes = [type(estimator).__name__ for estimator in listed]
+    named: dict[str, Any] = {}
+    for place, (name, estimator) in enumerate(zip(classes, listed, strict=True)):
+        if classes.count(name) > 1:
+            name = " ".join(repr(estimator).split())
+        named[f"{name} #{place}" if name in named else name] = estimator
+    return named
