@@ -122,16 +122,25 @@ def test_lasso_equals_scikit_learn_with_weights():
     assert_allclose(model.coef_, expected.coef_, atol=1e-10)
 
 
-def test_lasso_converges_on_raw_powers():
+@pytest.mark.parametrize("noise", [0.1, 0.01, 0])
+@pytest.mark.parametrize("span", [(1, 5), (10, 20)])
+def test_lasso_converges_on_raw_powers(span, noise):
     rng = np.random.default_rng(0)
-    x = rng.uniform(1, 5, 100)
-    X, y = x[:, None] ** np.arange(1, 9), np.sin(2 * x) + 0.1 * rng.standard_normal(100)
+    x = rng.uniform(*span, 100)
+    X, y = x[:, None] ** np.arange(1, 9), np.sin(x) + noise * rng.standard_normal(100)
     assert_optimal(Lasso().fit(X, y), X, y)
 
 
 def test_lasso_warns_when_rounds_run_out():
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         Lasso(0.01, max_iter=1).fit(*correlated(50, 20))
+
+
+def test_lasso_warns_when_rounding_hides_the_optimum():
+    X, y = correlated(50, 5)
+    X[:, 1] = X[:, 0] + 1e-9 * y
+    with pytest.warns(ConvergenceWarning, match="nearly dependent"):
+        Lasso(1e-13).fit(X, y)
 
 
 def test_lasso_grid_starts_where_the_first_column_enters():

@@ -34,7 +34,7 @@ class Descent {
     noise_ = 4 * std::numeric_limits<double>::epsilon() * reach;
   }
 
-  // Starts from the last fit. Returns the iterations taken, or one more than are allowed.
+  // Starts from the last fit. Returns the iterations taken, or one more than allowed on failure.
   int fit(double alpha) {
     alpha_ = alpha;
     if (is_elastic_) {
@@ -52,13 +52,16 @@ class Descent {
       }
       refresh();
       if (has_converged()) {
-        return iteration + 1;
+        return noise_ < kMostNoise ? iteration + 1 : problem_.max_iterations + 1;
       }
     }
     return problem_.max_iterations + 1;
   }
 
  private:
+  // Coefficients that cancel from 1e5 down to 1 leave so much rounding in the cross-products that a
+  // closed gap proves nothing.
+  static constexpr double kMostNoise = 1e-10;
   static constexpr bool kHasRows = std::is_same_v<Updates, ResidualUpdates>;
 
   double l1(Index j) const { return alpha_ * problem_.l1[j]; }

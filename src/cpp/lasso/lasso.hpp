@@ -23,7 +23,7 @@ struct LassoProblem {
 };
 
 // Fills a row of `coefficients`, which starts as zeros, for each positive alpha. Returns the most
-// iterations that one of those fits took: max_iterations + 1 if they ran out.
+// iterations that one of those fits took: max_iterations + 1 if one did not converge.
 int lasso_path(const LassoProblem& problem, std::span<const double> alphas, double* coefficients);
 
 }  // namespace pyfastsub

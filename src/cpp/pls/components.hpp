@@ -64,8 +64,10 @@ inline bool find_weight(const PlsProblem& problem, const std::vector<double>& re
   const double remaining = std::sqrt(dot(residual.data(), residual.data(), problem.height));
   Index above_noise = 0;
   for (Index j = 0; j < width; ++j) {
-    above_noise += static_cast<Index>(std::fabs(weight[j]) > kNoise * remaining);
-    weight[j] *= problem.scale[j];
+    // Noise in a column of a large scale would drown the signal in one of a small scale.
+    const bool is_signal = std::fabs(weight[j]) > kNoise * remaining;
+    above_noise += static_cast<Index>(is_signal);
+    weight[j] *= is_signal ? problem.scale[j] : 0;
   }
   return remaining > kNoise && above_noise > 0;
 }

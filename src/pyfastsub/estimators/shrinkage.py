@@ -1,9 +1,12 @@
 """Ridge and lasso."""
 
+import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from pyfastsub._types import Floats
 from pyfastsub.cross_validation import FoldErrors, cross_validate
@@ -22,6 +25,8 @@ from pyfastsub.solvers.ridge import ridge_path, ridge_range
 # A grid whose best value is at an edge grows by a quarter, unless the error has levelled off there.
 _MOST_EXTENSIONS = 8
 _LEVEL = 1e-7
+# Nor does the lasso's grow to where coefficients this large, on the unit-norm scale, cancel out.
+_MOST_CANCELLATION = 1e4
 # How near `at` must come to a value of the grid: enough for one copied from a printed table.
 _ALPHA_MATCH = 1e-4
 
@@ -57,6 +62,10 @@ class Shrinkage(TunedModel):
         """The ends of the automatic grid, the larger first."""
         raise NotImplementedError
 
+    def _solvable(self, problem: Penalised, alphas: Floats) -> Floats:
+        """Those of these falling penalties that the grid may grow to."""
+        return alphas
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_integer("n_alphas", self.n_alphas, 2)
@@ -74,9 +83,10 @@ class Shrinkage(TunedModel):
         errors = None
         if alphas is None:
             sample.split(self.cv, self.random_state)
-            ends = np.log(self._alpha_range(pose(sample.whole)))
+            problem = pose(sample.whole)
+            ends = np.log(self._alpha_range(problem))
             alphas = np.exp(np.linspace(ends[0], ends[1], self.n_alphas))
-            alphas, errors = _search_grid(alphas, validate)
+            alphas, errors = _search_grid(alphas, validate, partial(self._solvable, problem))
         elif not is_number(self.alpha):
             sample.split(self.cv, self.random_state)
             errors = validate(alphas)
@@ -220,18 +230,32 @@ class Lasso(Selector, Shrinkage):
         check_integer("max_iter", self.max_iter, 1)
 
     def _solve(self, problem: Penalised, alphas: Floats) -> Floats:
-        return lasso_path(problem, alphas, self.l1_ratio, self.tol, self.max_iter)[0]
+        return self._run(problem, alphas)[0]
 
     def _solve_whole(self, problem: Penalised, alphas: Floats) -> tuple[Floats, dict[str, Any]]:
-        scaled, self.n_iter_ = lasso_path(problem, alphas, self.l1_ratio, self.tol, self.max_iter)
+        scaled, self.n_iter_ = self._run(problem, alphas)
         return scaled, {"size": np.count_nonzero(scaled, axis=1)}
 
     def _alpha_range(self, problem: Penalised) -> tuple[float, float]:
         return lasso_range(problem, self.l1_ratio)
 
+    def _solvable(self, problem: Penalised, alphas: Floats) -> Floats:
+        scaled, _ = lasso_path(problem, alphas, self.l1_ratio, self.tol, self.max_iter)
+        return alphas.compress(np.abs(scaled[:, problem.columns]).sum(axis=1) < _MOST_CANCELLATION)
+
+    def _run(self, problem: Penalised, alphas: Floats) -> tuple[Floats, int]:
+        scaled, rounds = lasso_path(problem, alphas, self.l1_ratio, self.tol, self.max_iter)
+        if rounds > self.max_iter:
+            message = (
+                f"The lasso did not converge: max_iter={self.max_iter} is too few rounds, or the "
+                "smallest alpha is too small for columns so nearly dependent. Raise it."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return scaled, min(rounds, self.max_iter)
+
 
 def _search_grid(
-    alphas: Floats, validate: Callable[[Floats], FoldErrors]
+    alphas: Floats, validate: Callable[[Floats], FoldErrors], solvable: Callable[[Floats], Floats]
 ) -> tuple[Floats, FoldErrors]:
     """Cross-validate a falling geometric grid, continuing it while the error falls at an edge."""
     errors = validate(alphas)
@@ -240,7 +264,9 @@ def _search_grid(
         if 0 < best < len(mse) - 1 or mse[best] >= (1 - _LEVEL) * mse[-2 if best else 1]:
             break
         steps = (alphas[1] / alphas[0]) ** np.arange(1, 2 + len(alphas) // 4)
-        more = alphas[-1] * steps if best else alphas[0] / steps[::-1]
+        more = solvable(alphas[-1] * steps) if best else alphas[0] / steps[::-1]
+        if not len(more):
+            break
         alphas = np.concatenate([alphas, more] if best else [more, alphas])
         blocks = [errors.errors, validate(more).errors]
         errors = FoldErrors(np.hstack(blocks if best else blocks[::-1]))

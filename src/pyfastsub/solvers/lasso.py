@@ -3,10 +3,7 @@
 With weights, n is their sum. The algorithm is in src/cpp/lasso.
 """
 
-import warnings
-
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from pyfastsub import _core
 from pyfastsub._types import Floats
@@ -21,7 +18,10 @@ _SMALLEST_GRID_RATIO = 1e-3
 def lasso_path(
     problem: Penalised, alphas: Floats, l1_ratio: float, tolerance: float, max_iterations: int
 ) -> tuple[Floats, int]:
-    """The coefficients on the unit-norm scale for falling `alphas`, and the most iterations."""
+    """The coefficients on the unit-norm scale for falling `alphas`, and the most iterations.
+
+    Those are `max_iterations + 1` if some fit did not converge.
+    """
     total_weight, y_norm = problem.factor.total_weight, problem.factor.norm[-1]
     if l1_ratio == 0:
         return ridge_path(problem, alphas * total_weight)[0], 1
@@ -43,16 +43,10 @@ def lasso_path(
             lambda _: check_abandoned(),
             coef,
         )
-        if iterations > max_iterations:
-            message = (
-                f"The lasso did not converge in max_iter={max_iterations} rounds. "
-                "Raise max_iter or tol, or use larger penalties."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
     scaled = problem.complete(coef)
     if not alphas[-1]:
         scaled[-1:] = ridge_path(problem, alphas[-1:])[0]
-    return scaled, min(iterations, max_iterations)
+    return scaled, iterations
 
 
 def lasso_range(problem: Penalised, l1_ratio: float) -> tuple[float, float]:
