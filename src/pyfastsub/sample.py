@@ -119,7 +119,7 @@ class Sample:
 def _block(rows: Rows, index: slice | Ints) -> tuple[Floats, Floats | None]:
     height = index.stop - index.start if isinstance(index, slice) else len(index)
     block = np.empty((height, rows.n_columns + 1))
-    if isinstance(index, slice) or block.size <= 2 * _CACHED_VALUES:
+    if isinstance(index, slice) or block.size <= _MOST_VALUES // 4:
         rows.block(index, out=block)
     else:  # scattered rows pass through a temporary copy, which pieces keep small
         for piece, out in zip(np.array_split(index, 4), np.array_split(block, 4), strict=True):
