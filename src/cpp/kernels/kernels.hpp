@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
+#include <span>
 #include <vector>
 
 #include "search/reduction.hpp"
@@ -22,7 +24,9 @@ void grow_small_subsets(Sieve& sieve, int max_rows, Worker& worker);
 // triangular reduction for which this gives -1; otherwise branch on the term that it gives.
 int term_to_split_walk(const Problem& problem, const Subproblem& part, const Reduced& reduced);
 
+// Throws WalkAbandoned if time runs out among many ties, each of which takes a QR to score.
 void walk_for_best(Sieve& sieve, Worker& worker);
+struct WalkAbandoned : std::exception {};
 
 // Sums over the subsets, each counted with its weight.
 struct Tally {

@@ -30,7 +30,7 @@ class SubsetGrower {
       try_term(term);
       worker_.report_done(share_per_subset_ * subsets_led_by(term, term + 1));
       worker_.poll();
-      if (worker_.out_of_time() && depth_ > 1) {
+      if (must_stop() && depth_ > 1) {
         end = hand_back_from(term + 1, end);
       } else if (worker_.others_idle() && subsets_led_by(term + 1, end) > worth_sharing) {
         int middle = term + 1;
@@ -40,9 +40,18 @@ class SubsetGrower {
         end = hand_back_from(middle, end);
       }
     }
+    // In reverse, so that the smallest are solved first and the pool's stack stays short.
+    for (; !deferred_.empty(); deferred_.pop_back()) {
+      worker_.hand_back(std::move(deferred_.back()));
+    }
   }
 
  private:
+  bool must_stop() const {
+    constexpr int kMostDeferred = 1000;
+    return worker_.out_of_time() || deferred_.size() > kMostDeferred;
+  }
+
   // Roughly how many subsets have their first term in this range.
   double subsets_led_by(int first, int end) const {
     const auto within = [&](int term) {
@@ -83,6 +92,7 @@ class SubsetGrower {
     taken_.insert(taken_.end(), columns);
     sieve_.offer(taken_);
     taken_.resize(taken_.size() - columns.size());
+    worker_.poll();
   }
 
   // Scores the subsets made of the terms taken so far, this one, and later ones.
@@ -100,10 +110,8 @@ class SubsetGrower {
       offer_with({column});
     }
     if (room == 2) {
-      scan_pairs(fit, column, sieve_.limit(depth_), [&](int second) {
-        worker_.poll();
-        offer_with({column, second});
-      });
+      scan_pairs(fit, column, sieve_.limit(depth_),
+                 [&](int second) { offer_with({column, second}); });
     }
   }
 
@@ -117,13 +125,17 @@ class SubsetGrower {
     choices_[index] = Choice::kIn;
     if (take(term)) {
       if (fits_[size()].rss <= sieve_.limit(size())) {
-        sieve_.offer(taken_);
+        offer_with({});
       }
       for (int later = term + 1; later < reduced_.n_terms() && size() < depth_; ++later) {
+        if (must_stop()) {
+          deferred_.push_back(remainder(later, 0));
+          break;
+        }
         try_term(later);
       }
     } else {
-      worker_.hand_back(remainder(term + 1, 0));
+      deferred_.push_back(remainder(term + 1, 0));
     }
     choices_[index] = Choice::kFree;
     taken_.resize(size_before);
@@ -163,4 +175,5 @@ class SubsetGrower {
   std::vector<Quadratic> fits_;  // [k]: given the first k columns taken; upper triangles only
   std::vector<int> taken_;
   std::vector<Choice> choices_;
+  std::vector<Subproblem> deferred_;  // for the planner
 };

@@ -60,6 +60,8 @@ class BestVisitor {
   Tiers tiers;
 
  private:
+  static constexpr int kFewOffers = 1000;
+
   void read_limits() {
     tiers.tabulate(limits_, Sieve::kClosed, [&](int size) { return sieve_.limit(size); });
     version_ = sieve_.version();
@@ -79,12 +81,16 @@ class BestVisitor {
       read_limits();
     }
     worker_.poll();
+    if (++n_offered_ > kFewOffers && worker_.out_of_time()) {
+      throw WalkAbandoned();
+    }
   }
 
   Sieve& sieve_;
   Worker& worker_;
   VecArray limits_;
   int version_ = 0;
+  int n_offered_ = 0;
 };
 
 class AverageVisitor {

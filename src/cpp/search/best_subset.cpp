@@ -71,6 +71,9 @@ std::pair<int, double> separate_dependencies(const Problem& problem, Subproblem 
   return {count, n_remedies};
 }
 
+// Growing subsets of nearly dependent columns needs a QR for many of them.
+constexpr double kSlowdownAmongDependencies = 1000;
+
 class Planner {
  public:
   Planner(const Problem& problem, Method method, Incumbents& incumbents, Worker& worker)
@@ -96,7 +99,8 @@ class Planner {
 
     const bool perfect = reduced_.fixed_rss == 0;
     const int surplus = surplus_columns(problem_, n_fixed() + reduced_.n_free());
-    if (!perfect && (part_.lead != Subproblem::kAnyLead || cheaper_to_grow(surplus, kInfinity))) {
+    if (!perfect &&
+        (part_.lead != Subproblem::kAnyLead || cheaper_to_grow(surplus, kInfinity, 1))) {
       grow();
       return;
     }
@@ -112,7 +116,8 @@ class Planner {
       branch(problem_.term_of[std::ranges::min(reduced_.free)]);
     } else if (conditioning.n_awkward == 0) {
       solve_well_conditioned();
-    } else if (cheaper_to_grow(conditioning.n_awkward, conditioning.n_remedies)) {
+    } else if (cheaper_to_grow(conditioning.n_awkward, conditioning.n_remedies,
+                               kSlowdownAmongDependencies)) {
       grow();
     } else {
       branch(conditioning.awkward_term);
@@ -126,9 +131,9 @@ class Planner {
   void branch(int term) { worker_.branch(problem_, std::move(part_), term); }
   Sieve sieve() { return {problem_, part_, reduction_, scorer_, incumbents_}; }
 
-  bool cheaper_to_grow(int n_awkward, double max_branches) const {
+  bool cheaper_to_grow(int n_awkward, double max_branches, double slowdown) const {
     const Costs costs(problem_, method_, reduced_.widths, reduced_.n_free(), depth());
-    return costs.growing() < costs.branching(n_awkward, max_branches);
+    return slowdown * costs.growing() < costs.branching(n_awkward, max_branches);
   }
 
   // Deals with a size that has only this model.
@@ -188,7 +193,11 @@ class Planner {
     } else if (const int term = term_to_split_walk(problem_, part_, reduced_); term >= 0) {
       branch(term);
     } else {
-      walk_for_best(filter, worker_);
+      try {
+        walk_for_best(filter, worker_);
+      } catch (const WalkAbandoned&) {
+        branch(reduced_.terms.front());  // so that the next attempt has less to do
+      }
     }
   }
 
