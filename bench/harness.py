@@ -79,6 +79,9 @@ class Bench:
             except subprocess.TimeoutExpired:
                 print(f"  {peer.name:<34}stopped after {self.timeout:g} s")
                 continue
+            except subprocess.CalledProcessError as error:
+                print(f"  {peer.name:<34}failed with status {error.returncode}")
+                continue
             if result is not None:
                 ratios[peer.name] = result[0] / seconds
                 verdict = self._verdict(np.asarray(answer), result[1], peer.rtol)

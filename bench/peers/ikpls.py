@@ -16,9 +16,10 @@ def squared_error(y: Any, predictions: Any) -> Any:
 
 
 def pls(X: Any, y: Any, folds: Any, grid: Any) -> Any:
-    algorithm = 2 if len(X) > X.shape[1] else 1
+    # Sharing cross-products between folds pays for tall data alone.
+    algorithm, validator = (2, Shared) if len(X) > X.shape[1] else (1, Direct)
     Direct(algorithm).fit(X, y, len(grid))
-    errors = Shared(algorithm).cross_validate(
+    errors = validator(algorithm).cross_validate(
         X, y, len(grid), folds.astype(int), squared_error, n_jobs=1, verbose=0
     )
     return np.mean(list(errors.values()), axis=0)
