@@ -72,15 +72,13 @@ class Factor:
             return parts[0]
         weights = [part.total_weight for part in parts]
         moments, ratios, shifts = _core.pool_moments([part.moments for part in parts], weights)
-        heights = [len(part.root) for part in parts]
+        roots = [part.root for part in parts]
         gram = None
-        if _suits_cross_products(sum(heights), moments.shape[1]):
+        if _suits_cross_products(sum(map(len, roots)), moments.shape[1]):
             gram = _merged_gram(parts, ratios, shifts)
         root = _trusted_cholesky(gram)
         if root is None:
-            stacked = np.concatenate([*(part.root for part in parts), shifts])
-            stacked[: -len(parts)] *= ratios.repeat(heights, axis=0)
-            root = _compress(stacked)
+            root = _compress(_core.stack_roots(roots, ratios, shifts))
         n_rows = sum(part.n_rows for part in parts)
         log_weight = sum(part.log_weight for part in parts)
         return cls(n_rows, sum(weights), parts[0].centred, moments, root, log_weight)._knowing(gram)
@@ -139,12 +137,7 @@ class Factor:
 
     def held_out_mse(self, scaled: Floats, test: Self) -> Floats:
         """The weighted mean squared error on `test` of models that were fitted on this factor."""
-        # The test rows about this factor's mean: their own root, and a row for the gap in means.
-        gap = test.moments - self.moments
-        rows = np.empty((len(test.root) + 1, test.root.shape[1]))
-        np.multiply(test.root, test.norm / test.total_weight**0.5, out=rows[:-1])
-        np.add(gap[0], gap[1], out=rows[-1])
-        rows[:, :-1] *= self.inverse_norm
+        rows = _core.held_out_rows(self.moments, test.moments, test.total_weight, test.root)
         return _row_squares(scaled @ rows[:, :-1].T * self.norm[-1] - rows[:, -1])
 
     def __getstate__(self) -> dict[str, Any]:

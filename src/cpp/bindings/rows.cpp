@@ -4,6 +4,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -47,6 +48,32 @@ py::tuple pool(const std::vector<Array>& moments, const std::vector<double>& wei
   return py::make_tuple(pooled, ratios, shifts);
 }
 
+// The parts' roots on the pooled scale, one under another, and then the shifts.
+Array stack(const std::vector<Array>& roots, const Array& ratios, const Array& shifts) {
+  const Index width = shifts.shape(1);
+  Index height = shifts.shape(0);
+  for (const Array& root : roots) {
+    height += root.shape(0);
+  }
+  Array stacked({height, width});
+  double* target = stacked.mutable_data();
+  for (Index i = 0; i < std::ssize(roots); ++i) {
+    scale_columns(roots[i].data(), ratios.data(i), roots[i].shape(0), width, target);
+    target += roots[i].size();
+  }
+  std::copy_n(shifts.data(), shifts.size(), target);
+  return stacked;
+}
+
+Array held_out(const Array& train, const Array& test, double test_weight, const Array& test_root) {
+  const Index height = test_root.shape(0);
+  const Index width = test_root.shape(1);
+  Array rows({height + 1, width});
+  held_out_rows({train.data(), width}, {test.data(), width}, test_weight, test_root.data(), height,
+                width, rows.mutable_data());
+  return rows;
+}
+
 void add_gram(const Array& gram, const Array& ratio, Array& total) {
   const py::gil_scoped_release unlocked;
   add_scaled_gram(gram.data(), ratio.data(), ratio.size(), total.mutable_data());
@@ -68,6 +95,8 @@ void bind_rows(py::module_& module) {
   module.def("normalise_rows", &normalise, py::arg("rows").noconvert(), py::arg("weights"),
              py::arg("total_weight"), py::arg("centred"));
   module.def("pool_moments", &pool);
+  module.def("stack_roots", &stack);
+  module.def("held_out_rows", &held_out);
   module.def("add_scaled_gram", &add_gram, py::arg("gram"), py::arg("ratio"),
              py::arg("total").noconvert());
   module.def("triangulate", &triangle_of);

@@ -58,6 +58,29 @@ void pool_moments(std::span<const Moments<const double>> parts, std::span<const 
   }
 }
 
+void held_out_rows(Moments<const double> train, Moments<const double> test, double test_weight,
+                   const double* test_root, Index height, Index width, double* rows) {
+  const double to_mean = 1 / std::sqrt(test_weight);
+  std::vector<double> ratio(width);
+  for (Index j = 0; j < width; ++j) {
+    const double inverse_norm = train.norm[j] > 0 ? 1 / train.norm[j] : 0;
+    const double to_unit = j == width - 1 ? 1 : inverse_norm;
+    const double gap = (test.origin[j] - train.origin[j]) + (test.offset[j] - train.offset[j]);
+    ratio[j] = test.norm[j] * to_mean * to_unit;
+    rows[(height * width) + j] = gap * to_unit;
+  }
+  scale_columns(test_root, ratio.data(), height, width, rows);
+}
+
+void scale_columns(const double* rows, const double* ratio, Index height, Index width,
+                   double* target) {
+  for (Index i = 0; i < height; ++i) {
+    for (Index j = 0; j < width; ++j) {
+      target[(i * width) + j] = rows[(i * width) + j] * ratio[j];
+    }
+  }
+}
+
 void add_scaled_gram(const double* gram, const double* ratio, Index width, double* total) {
   PYFASTSUB_DISPATCH(add_scaled)(gram, ratio, width, total);
 }

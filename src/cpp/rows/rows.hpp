@@ -28,6 +28,16 @@ bool normalise_rows(double* rows, Index height, Index width, const double* share
 void pool_moments(std::span<const Moments<const double>> parts, std::span<const double> weights,
                   Index width, Moments<double> pooled, double* ratios, double* shifts);
 
+// The rows whose products with coefficients on the unit-norm scale of `train` are the errors on
+// `test`, over the root of its weight: its own root, and then one row for the gap between the
+// means. The last column, y, stays on the data's scale.
+void held_out_rows(Moments<const double> train, Moments<const double> test, double test_weight,
+                   const double* test_root, Index height, Index width, double* rows);
+
+// target = rows * diag(ratio)
+void scale_columns(const double* rows, const double* ratio, Index height, Index width,
+                   double* target);
+
 // Adds diag(ratio) * gram * diag(ratio) to `total`.
 void add_scaled_gram(const double* gram, const double* ratio, Index width, double* total);
 

@@ -10,9 +10,10 @@ from pyfastsub.solvers.spectrum import Spectrum
 def principal_components(problem: Penalised, count: int) -> Components:
     """The `count` directions of greatest variance, or as many as the rank allows."""
     spectrum = Spectrum(problem, count)
-    axes = spectrum.axes()
+    gains = spectrum.gains()
     # An axis has no sign of its own, so each score is made to rise with y.
-    axes *= np.copysign(1, spectrum.gains)[:, None]
+    axes = spectrum.axes() * np.copysign(1, gains)[:, None]
     rotations = axes / np.sqrt(spectrum.eigenvalues)[:, None]
-    rotations *= problem.relative_scale
-    return Components(axes, rotations, np.abs(spectrum.gains))
+    if not problem.standardize:
+        rotations *= problem.relative_scale
+    return Components(axes, rotations, np.abs(gains))

@@ -40,7 +40,6 @@ class Spectrum:
             if self.eigenvalues[-1] + ridge < _SMALLEST_TRUSTED_SHARE * self.eigenvalues[0]:
                 self._from_svd()
 
-    @property
     def gains(self) -> Floats:
         """The product of y with each axis's score, scaled to a norm of 1."""
         return self._targets if self._is_dual else self._targets / np.sqrt(self.eigenvalues)
@@ -48,7 +47,7 @@ class Spectrum:
     def axes(self) -> Floats:
         """V', with an axis of unit length in each row."""
         if not self._is_dual:
-            return self._vectors.copy()
+            return self._vectors
         axes = self._vectors / np.sqrt(self.eigenvalues)[:, None] @ self._problem.root[:, :-1]
         return axes if self._problem.standardize else axes * self._scale
 
