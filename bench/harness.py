@@ -47,7 +47,7 @@ class Bench:
     def from_command_line(cls, parser: argparse.ArgumentParser) -> tuple["Bench", Any]:
         """Adds the options that every benchmark has to `parser`, and parses."""
         parser.add_argument("--seed", type=int, default=0)
-        parser.add_argument("--timeout", type=float, default=120, help="seconds for a peer's run")
+        parser.add_argument("--timeout", type=float, default=600, help="seconds for a peer's run")
         parser.add_argument("--skip", nargs="+", default=[], metavar="PEER")
         parser.add_argument(
             "--python",
@@ -67,17 +67,22 @@ class Bench:
         peers: Sequence[Peer],
         task: str,
         inputs: Mapping[str, Any],
+        answer_of: Callable[[Any], Any] = np.asarray,
     ) -> dict[str, float]:
-        """Prints our time and each peer's. Returns how many times slower each finisher was."""
+        """Prints our time and each peer's. Returns how many times slower each was, at least."""
         with threadpool_limits(1):
-            seconds, answer = best_time(ours)
-        print(f"{label:<36}{seconds:10.4f} s", flush=True)
+            seconds, fitted = best_time(ours)
+        answer = answer_of(fitted)
+        print(f"{label:<36}{seconds:10.5f} s", flush=True)
         ratios = {}
         for peer in peers:
             try:
                 result = self.run(peer, task, inputs)
             except subprocess.TimeoutExpired:
-                print(f"  {peer.name:<34}stopped after {self.timeout:g} s")
+                ratios[peer.name] = self.timeout / seconds
+                print(
+                    f"  {peer.name:<34}stopped after {self.timeout:g} s: over {ratios[peer.name]:.0f}x"
+                )
                 continue
             except subprocess.CalledProcessError as error:
                 print(f"  {peer.name:<34}failed with status {error.returncode}")
@@ -85,7 +90,7 @@ class Bench:
             if result is not None:
                 ratios[peer.name] = result[0] / seconds
                 verdict = self._verdict(np.asarray(answer), result[1], peer.rtol)
-                print(f"  {peer.name:<34}{result[0]:10.4f} s {ratios[peer.name]:8.1f}x  {verdict}")
+                print(f"  {peer.name:<34}{result[0]:10.5f} s {ratios[peer.name]:8.1f}x  {verdict}")
         return ratios
 
     def run(self, peer: Peer, task: str, inputs: Mapping[str, Any]) -> tuple[float, Any] | None:

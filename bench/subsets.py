@@ -35,7 +35,7 @@ class Races:
             inputs = dict(zip("Xy", problem, strict=True))
             if found := self.bench.run(ABESS, "every_size", inputs):
                 misses = np.count_nonzero(found[1] > rss * (1 + 1e-6))
-                print(f"  {'abess':<34}{found[0]:10.4f} s  misses {misses} of {len(rss)} sizes")
+                print(f"  {'abess':<34}{found[0]:10.5f} s  misses {misses} of {len(rss)} sizes")
 
     def every_size(self) -> None:
         for name, problem in self._problems(FAMILIES, [50, 60]):
@@ -51,7 +51,9 @@ class Races:
 
         for name, problem in self._problems(["half", "noise", "ar"], [80]):
             model = BestSubset("bic", all_sizes=False)
-            self._race((f"BIC, {name[0]}", *name[1:]), model, problem, [LMSUBSETS], "bic", chosen_rss)
+            self._race(
+                (f"BIC, {name[0]}", *name[1:]), model, problem, [LMSUBSETS], "bic", chosen_rss
+            )
 
     def enumeration(self) -> None:
         for name, problem in self._problems(["ar"], [24]):
@@ -60,12 +62,17 @@ class Races:
 
     def wide(self) -> None:
         problem = make("ar", 1000, self.seeds[0], n=100)
-        self._race(("100 x 1000, up to size 3",), BestSubset(max_size=3), problem, [LEAPS], largest=3)
+        self._race(
+            ("100 x 1000, up to size 3",), BestSubset(max_size=3), problem, [LEAPS], largest=3
+        )
 
     def stepwise(self) -> None:
         for n, p in SHAPES.values():
             problem = make("ar", p, self.seeds[0], n)
-            for task, model in {"forward": ForwardStepwise(), "backward": BackwardStepwise()}.items():
+            for task, model in {
+                "forward": ForwardStepwise(),
+                "backward": BackwardStepwise(),
+            }.items():
                 if p < n:
                     self._race((task, f"{n} x {p}"), model, problem, [LEAPS], task)
                 elif task == "forward":
@@ -94,7 +101,7 @@ class Races:
         model.set_params(n_jobs=1)
         inputs |= dict(zip("Xy", problem, strict=True))
         ratios = self.bench.race(
-            ", ".join(name), lambda: answer(model.fit(*problem)), peers, task, inputs
+            ", ".join(name), lambda: model.fit(*problem), peers, task, inputs, answer
         )
         for peer, ratio in ratios.items():
             for group in dict.fromkeys([name[:1], name[:2]]):

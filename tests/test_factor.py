@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from pyfastsub import _core
 from pyfastsub.factor import Factor
 
 # Rows, wide data, the core's QR, cross-products, and cross-products of thin parts.
@@ -27,12 +26,10 @@ def in_parts(rows, weights=None, n_parts=1, centred=True):
     )
 
 
-@pytest.mark.parametrize("instructions", _core.supported_instruction_sets())
 @pytest.mark.parametrize("centred", [True, False])
 @pytest.mark.parametrize("n_parts", [1, 3, 17])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_holds_the_cross_products(shape, n_parts, centred, instructions, monkeypatch):
-    monkeypatch.setenv("PYFASTSUB_SIMD", instructions)
+def test_holds_the_cross_products(shape, n_parts, centred, instruction_set):
     rows, weights = draw(*shape)
     factor = in_parts(rows, weights, n_parts, centred)
     mean = centred * np.average(rows, axis=0, weights=weights)

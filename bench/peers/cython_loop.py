@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-
 from peers.serve import require, serve
 
 require("pyximport").install()

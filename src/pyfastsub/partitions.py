@@ -1,12 +1,13 @@
 """The pass over the rows of a Dask collection: each partition is factored where it lies."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pyfastsub._caching import cached_property
 from pyfastsub._types import Floats, Ints
 from pyfastsub.design import PartitionedRows, Rows
 from pyfastsub.factor import Factor

@@ -16,17 +16,34 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pyfastsub import OLS, PCR, PLS, Lasso, Ridge
+from pyfastsub import (
+    OLS,
+    PCR,
+    PLS,
+    BackwardStepwise,
+    BestSubset,
+    ForwardStepwise,
+    Lasso,
+    ModelAverage,
+    Ridge,
+)
 
 # Estimators that cross-validate, each with the column of `path_` that is also the parameter which
 # fixes a candidate.
 VALIDATED = [
+    (BestSubset("cv"), "size"),
+    (ForwardStepwise("cv"), "size"),
+    (BackwardStepwise("cv", swaps=True), "size"),
     (Ridge(n_alphas=6), "alpha"),
     (Lasso(n_alphas=6), "alpha"),
     (PCR(), "n_components"),
     (PLS(), "n_components"),
 ]
 ESTIMATORS = [
+    BestSubset(),
+    ForwardStepwise(),
+    BackwardStepwise(),
+    ModelAverage(),
     OLS(),
     Ridge(),
     Lasso(),
@@ -50,6 +67,14 @@ def with_parameters(estimator, **parameters):
     return clone(estimator).set_params(**parameters)
 
 
+def fit_candidate(model, knob, value, *data):
+    if knob != "size":
+        return with_parameters(model, **{knob: value}).fit(*data)
+    # With terms of several columns, a stepwise path may skip a size on some rows.
+    fitted = with_parameters(model, criterion="aic").fit(*data)
+    return fitted.at(size=max(size for size in fitted.path_["size"] if size <= value))
+
+
 def assert_equals_refitting(model, knob, X, y, splits, weights=None):
     """Compare `path_` with a plain loop that fits each candidate on each training set."""
     weights = np.ones(len(y)) if weights is None else weights
@@ -58,8 +83,7 @@ def assert_equals_refitting(model, knob, X, y, splits, weights=None):
     errors = np.empty((len(splits), len(path)))
     for fold, (train, test) in enumerate(splits):
         for row, value in enumerate(path[knob].tolist()):
-            fixed = with_parameters(model, **{knob: value})
-            fixed.fit(take(train), y[train], weights[train])
+            fixed = fit_candidate(model, knob, value, take(train), y[train], weights[train])
             squares = (fixed.predict(take(test)) - y[test]) ** 2
             errors[fold, row] = np.average(squares, weights=weights[test])
     assert len(path) > 1
@@ -69,10 +93,17 @@ def assert_equals_refitting(model, knob, X, y, splits, weights=None):
 
 
 def expected_failures(estimator):
+    reasons = {}
     if hasattr(estimator, "transform"):
-        reason = "On this noise it uses no column, and a column that is not used may hold anything."
-        return {"check_estimators_nan_inf": reason}
-    return {}
+        reasons["check_estimators_nan_inf"] = (
+            "On this noise it uses no column, and a column that is not used may hold anything."
+        )
+    if hasattr(estimator, "criterion"):
+        for kind in ("dense", "sparse"):
+            reasons[f"check_sample_weight_equivalence_on_{kind}_data"] = (
+                "Weights are precisions, not counts: repeating a row changes a criterion's n."
+            )
+    return reasons
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)

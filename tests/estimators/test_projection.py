@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 
-from pyfastsub import OLS, PCR, PLS, _core
+from pyfastsub import OLS, PCR, PLS
 
 CASES = datasets.reference_cases("projection")
 SHAPES = [(60, 9), (300, 60), (30, 100)]
@@ -44,10 +44,8 @@ def test_pcr_equals_least_squares_on_scikit_learns_components(shape, standardize
     assert_allclose(model.predict(X), y.mean() + scores @ np.linalg.lstsq(scores, y)[0])
 
 
-@pytest.mark.parametrize("instructions", _core.supported_instruction_sets())
 @pytest.mark.parametrize("shape", SHAPES)
-def test_pls_equals_scikit_learn(shape, instructions, monkeypatch):
-    monkeypatch.setenv("PYFASTSUB_SIMD", instructions)
+def test_pls_equals_scikit_learn(shape, instruction_set):
     X, y = correlated(*shape, 0.7)
     model = PLS(6).fit(X, y)
     expected = PLSRegression(6, scale=False).fit(standardised(X), y)

@@ -11,7 +11,7 @@ from sklearn import linear_model
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from pyfastsub import OLS, PCR, PLS, Lasso, Ridge, _core
+from pyfastsub import OLS, PCR, PLS, Lasso, Ridge
 
 CASES = datasets.reference_cases("shrinkage")
 
@@ -85,12 +85,10 @@ def test_ridge_without_penalty_has_the_smallest_norm(shape):
     assert_allclose(Ridge(0).fit(X, y).coef_ * X.std(axis=0), expected, atol=1e-10)
 
 
-@pytest.mark.parametrize("instructions", _core.supported_instruction_sets())
 @pytest.mark.parametrize("l1_ratio", [1, 0.5, 0.02, 0])
 @pytest.mark.parametrize("correlation", [0, 0.999])
 @pytest.mark.parametrize("shape", [(100, 45), (21, 20), (23, 300)])
-def test_lasso_is_optimal_along_its_path(shape, correlation, l1_ratio, instructions, monkeypatch):
-    monkeypatch.setenv("PYFASTSUB_SIMD", instructions)
+def test_lasso_is_optimal_along_its_path(shape, correlation, l1_ratio, instruction_set):
     X, y = correlated(*shape, correlation)
     assert_optimal(Lasso(None, l1_ratio, cv=2, n_alphas=30).fit(X, y), X, y)
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from pyfastsub import _core
+from pyfastsub._caching import cached_property
 from pyfastsub._types import Floats, Ints
 from pyfastsub.criteria import Criteria
 from pyfastsub.design import Design
