@@ -79,10 +79,8 @@ class Bench:
             try:
                 result = self.run(peer, task, inputs)
             except subprocess.TimeoutExpired:
-                ratios[peer.name] = self.timeout / seconds
-                print(
-                    f"  {peer.name:<34}stopped after {self.timeout:g} s: over {ratios[peer.name]:.0f}x"
-                )
+                ratios[peer.name] = lead = self.timeout / seconds
+                print(f"  {peer.name:<34}stopped after {self.timeout:g} s: over {lead:.0f}x")
                 continue
             except subprocess.CalledProcessError as error:
                 print(f"  {peer.name:<34}failed with status {error.returncode}")
