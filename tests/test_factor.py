@@ -75,7 +75,7 @@ def test_extreme_scales_change_the_norms_alone(shape):
 def test_near_perfect_fits_keep_their_rss(p, noise):
     rows, _ = draw(600, p)
     centred = rows - rows.mean(axis=0)
-    rss = noise**2 * np.linalg.lstsq(centred[:, :-1], centred[:, -1])[1][0]
+    rss = noise**2 * np.linalg.lstsq(centred[:, :-1], centred[:, -1], rcond=None)[1][0]
     rows[:, -1] = rows[:, :-1].sum(axis=1) + noise * rows[:, -1]
     factor = in_parts(rows, n_parts=4)
     assert_allclose(factor.root[-1, -1] ** 2 * factor.tss, rss, rtol=1e-13 / noise)

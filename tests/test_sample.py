@@ -14,7 +14,7 @@ def test_many_blocks_give_the_least_squares_fit(shape, correlation):
     X, y = correlated(*shape, correlation)
     weights = 1.0 + np.arange(len(y)) % 3
     rows = np.c_[X, np.ones(len(y)), y] * np.sqrt(weights)[:, None]
-    expected, rss, *_ = np.linalg.lstsq(rows[:, :-1], rows[:, -1])
+    expected, rss, *_ = np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=None)
     model = OLS().fit(X, y, weights)
     assert_allclose(model.coef_, expected[:-1], atol=1e-10 * np.abs(expected).max())
     assert_allclose(model.rss_, rss[0], rtol=1e-12)

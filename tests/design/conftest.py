@@ -6,10 +6,16 @@ import pytest
 
 from pyfastsub.design import read_training_data
 
+
+def _convert_dtypes(frame, **options):
+    with np.errstate(invalid="ignore"):  # pandas 2 tries infinity as an integer
+        return frame.convert_dtypes(**options)
+
+
 CONVERTERS = {
     "pandas": lambda frame: frame,
-    "pandas-nullable": lambda frame: frame.convert_dtypes(),
-    "pandas-arrow": lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
+    "pandas-nullable": _convert_dtypes,
+    "pandas-arrow": lambda frame: _convert_dtypes(frame, dtype_backend="pyarrow"),
     "polars": pl.from_pandas,
     "polars-chunks": lambda frame: pl.concat(
         [pl.from_pandas(frame)[:7], pl.from_pandas(frame)[7:]], rechunk=False

@@ -41,7 +41,7 @@ def test_pcr_equals_least_squares_on_scikit_learns_components(shape, standardize
     signs = np.sign(y @ scores)
     assert_allclose(model.transform(X), scores * signs, atol=1e-9)
     assert_allclose(model.loadings_, pca.components_.T * signs, atol=1e-9)
-    assert_allclose(model.predict(X), y.mean() + scores @ np.linalg.lstsq(scores, y)[0])
+    assert_allclose(model.predict(X), y.mean() + scores @ np.linalg.lstsq(scores, y, rcond=None)[0])
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -62,7 +62,7 @@ def test_ridge_equals_least_squares_on_augmented_rows(shape, correlation, standa
     for alpha in (1e-5, 30):
         augmented = np.r_[rows, np.diag(np.sqrt(alpha) * np.append(penalised, 0))]
         target = np.r_[y * np.sqrt(weights), np.zeros(len(sd) + 1)]
-        expected = np.linalg.lstsq(augmented, target)[0]
+        expected = np.linalg.lstsq(augmented, target, rcond=None)[0]
         model = Ridge(alpha, standardize=standardize, include=[2]).fit(X, y, weights)
         actual = np.append(model.coef_, model.intercept_)
         assert_allclose(actual, expected, atol=1e-8 * np.abs(expected).max())

@@ -115,6 +115,15 @@ def test_perfect_fit_takes_the_earliest_columns_without_listing_the_ties(method)
     assert model.path_.optimal.all()
 
 
+@pytest.mark.parametrize("copies", [1, 3])
+def test_saturated_models_tie_and_take_the_earliest_columns(copies):
+    X, y = correlated(np.random.default_rng(7), 7, 24)
+    X[:, 2] = X[:, 0]
+    model = BestSubset(n_best=2).fit(X.repeat(copies, axis=0), y.repeat(copies))
+    assert row_columns(model)[-2:] == [(0, 1, 3, 4, 5, 6), (0, 1, 3, 4, 5, 7)]
+    assert model.path_.optimal.all()
+
+
 def test_many_copies_and_full_sets_of_dummies():
     rng = np.random.default_rng(5)
     numbers, levels = rng.standard_normal((300, 8)), rng.integers(0, 3, (300, 3))

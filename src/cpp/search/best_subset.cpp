@@ -97,7 +97,7 @@ class Planner {
       return;
     }
 
-    const bool perfect = reduced_.fixed_rss == 0;
+    const bool perfect = reduced_.fixed_rss == 0 || only_saturated_size_stays();
     const int surplus = surplus_columns(problem_, n_fixed() + reduced_.n_free());
     if (!perfect &&
         (part_.lead != Subproblem::kAnyLead || cheaper_to_grow(surplus, kInfinity, 1))) {
@@ -167,6 +167,25 @@ class Planner {
         part_.close(size);
       }
     }
+  }
+
+  // Every model that spans all columns fits as they do. If that is perfectly, such models are best
+  // tried in the order of their columns, so other sizes are parted from them.
+  bool only_saturated_size_stays() {
+    const int size = static_cast<int>(problem_.basis.size());
+    if (problem_.full_rank || problem_.basis_rss > 0 || !part_.open(size)) {
+      return false;
+    }
+    Subproblem others = part_;
+    others.close(size);
+    if (others.largest_open() >= 0) {
+      const double lower = part_.lower[size];
+      std::ranges::fill(part_.lower, kInfinity);
+      part_.lower[size] = lower;
+      part_.share = 0;
+      worker_.hand_back(std::move(others));
+    }
+    return true;
   }
 
   void solve_well_conditioned() {

@@ -156,7 +156,7 @@ def _tidy(value: Any) -> Any:
 
 
 def _factorize(array: Any) -> tuple[Ints, Any]:
-    if getattr(array.dtype, "storage", None) == "python":
+    if isinstance(array, pd.arrays.NumpyExtensionArray):  # so is text that Python stores
         array = np.asarray(array)
     if array.dtype == object and len(array) > _SAMPLE:
         # File readers share one object among equal strings, and addresses hash far faster.
