@@ -16,6 +16,8 @@ Parts = list[Subproblem]
 
 # What one task costs a cluster's scheduler, which handles them one at a time.
 _SECONDS_PER_TASK = 0.006
+# Several times what a task spends on factorisations before it can search.
+_SECONDS_PER_CUBED_SIZE = 1e-8
 _SHORTEST_TASK = 0.03
 _USUAL_TASK = 0.2
 _POLL_SECONDS = 0.05
@@ -81,19 +83,21 @@ class Dealer:
     def __init__(self, parts: Parts, n_workers: int) -> None:
         self.waiting = parts
         self._n_workers = n_workers
+        self._worth_setting_up = _SECONDS_PER_CUBED_SIZE * len(parts[0].lower) ** 3
 
     def deal(self, n_running: int) -> tuple[list[Parts], float]:
         """The parts of each task to start now, and how many seconds each may run."""
         # Each worker has a second task queued, so that it never waits for a message.
         n_tasks = min(2 * self._n_workers - n_running, len(self.waiting))
-        self.waiting.sort(key=lambda part: part.share)
+        # A task works from the end of its list. Small parts first keeps the lists short.
+        self.waiting.sort(key=lambda part: -part.share)
         hands = [self.waiting[first::n_tasks] for first in range(n_tasks)]
         if hands:
             self.waiting = []
         n_busy = n_running + n_tasks
         # While workers are idle, short tasks split the tree sooner.
         shortest = _SHORTEST_TASK if n_busy < 2 * self._n_workers else _USUAL_TASK
-        return hands, max(shortest, _SECONDS_PER_TASK * n_busy)
+        return hands, max(shortest, self._worth_setting_up, _SECONDS_PER_TASK * n_busy)
 
 
 def _is_dask_client(executor: Any) -> bool:
