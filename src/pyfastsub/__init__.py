@@ -8,6 +8,9 @@ from pyfastsub.estimators.ols import OLS
 from pyfastsub.estimators.projection import PCR, PLS
 from pyfastsub.estimators.shrinkage import Lasso, Ridge
 from pyfastsub.estimators.stepwise import BackwardStepwise, ForwardStepwise
+from pyfastsub.plots.bars import plot_shares
+from pyfastsub.plots.errors import plot_comparison
+from pyfastsub.stability import stability
 
 __all__ = [
     "OLS",
@@ -20,6 +23,9 @@ __all__ = [
     "ModelAverage",
     "Ridge",
     "compare",
+    "plot_comparison",
+    "plot_shares",
     "r2_shares",
     "rss_spread",
+    "stability",
 ]

@@ -12,6 +12,8 @@ from pyfastsub.design import Design
 from pyfastsub.estimators.searching import ExactModel
 from pyfastsub.jobs import Resources
 from pyfastsub.parameters import check_integer, check_number
+from pyfastsub.plots.canvas import Axes
+from pyfastsub.plots.spread import draw_spread
 from pyfastsub.progress import ProgressOption
 from pyfastsub.sample import Sample
 from pyfastsub.solvers.all_subsets import count_by_rss, shapley_shares
@@ -39,6 +41,10 @@ class RssSpread:
     table: pd.DataFrame
     counts: pd.DataFrame
     edges: Floats
+
+    def plot(self, *, ax: Axes | None = None) -> Axes:
+        """The cloud of all the subsets, with the best of each size joined along its lower edge."""
+        return draw_spread(self.table, self.counts, self.edges, ax)
 
     def __repr__(self) -> str:
         return repr(self.table)

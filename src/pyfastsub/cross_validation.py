@@ -57,12 +57,21 @@ class FoldErrors:
                 "rule='1se' needs a standard error, which one validation set does not give. "
                 "Use rule='min' or several folds."
             )
-        return int(np.argmax(self.mse <= self.mse[best] + self.se[best]))
+        return within_one_se(self.mse, self.se, best)
+
+
+def within_one_se(mse: Floats, se: Floats, best: int) -> int:
+    """The first candidate whose error is within one standard error of that of `best`."""
+    return int(np.argmax(mse <= mse[best] + se[best]))
 
 
 def check_cv_parameters(cv: Any, rule: Any, random_state: Any) -> None:
     check_cv(cv)
     check_option("rule", rule, ("min", "1se"))
+    check_random_state_parameter(random_state)
+
+
+def check_random_state_parameter(random_state: Any) -> None:
     is_seed = is_integer(random_state) and 0 <= random_state < 2**32
     is_generator = isinstance(random_state, np.random.RandomState | np.random.Generator)
     if not (is_seed or is_generator or random_state is None):

@@ -103,6 +103,11 @@ class Factor:
         return self.moments[2, :]
 
     @property
+    def spread(self) -> Floats:
+        """Each X column's standard deviation; without an intercept, its root mean square."""
+        return self.norm[:-1] / float(np.sqrt(self.total_weight))
+
+    @property
     def tss(self) -> float:
         """The RSS of the model with no columns."""
         return float(self.norm[-1] ** 2)

@@ -20,6 +20,8 @@ class Path:
     ----------
     coef, intercept, rss
         The models and their weighted residual sums of squares.
+    spread
+        The standard deviation of each design column, to put coefficients on one scale.
     columns
         The columns of `path_` in order, each an array or a list.
     """
@@ -27,6 +29,7 @@ class Path:
     coef: Floats
     intercept: Floats
     rss: Floats
+    spread: Floats
     columns: dict[str, Any]
 
     @classmethod
@@ -36,7 +39,7 @@ class Path:
         """From coefficients on the unit-norm scale. The columns are `labels`, rss and r2."""
         rss = factor.rss(scaled) if rss is None else rss
         r2 = 1 - rss / factor.tss if factor.tss > 0 else np.full(len(rss), np.nan)
-        return cls(*factor.unscale(scaled), rss, {**labels, "rss": rss, "r2": r2})
+        return cls(*factor.unscale(scaled), rss, factor.spread, {**labels, "rss": rss, "r2": r2})
 
     def with_columns(self, columns: Mapping[str, Any]) -> Self:
         return replace(self, columns={**self.columns, **columns})

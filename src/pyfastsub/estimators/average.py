@@ -11,6 +11,9 @@ from pyfastsub.design import Design
 from pyfastsub.estimators.searching import ExactModel
 from pyfastsub.estimators.subsets import subset_columns
 from pyfastsub.parameters import check_integer, check_option
+from pyfastsub.plots.bars import draw_proportions
+from pyfastsub.plots.canvas import Axes
+from pyfastsub.plots.subsets import draw_top_map
 from pyfastsub.progress import ProgressOption
 from pyfastsub.sample import Sample
 from pyfastsub.solvers.all_subsets import average_models
@@ -76,6 +79,14 @@ class ModelAverage(ExactModel):
     def top_models_(self) -> pd.DataFrame:
         self._check_fitted()
         return pd.DataFrame(self._top_models)
+
+    def plot_inclusion(self, *, max_terms: int = 60, ax: Axes | None = None) -> Axes:
+        """A bar for each of the `max_terms` terms with the highest `inclusion_`."""
+        return draw_proportions(self.inclusion_, "Inclusion probability", max_terms, ax)
+
+    def plot_subsets(self, *, max_terms: int = 60, ax: Axes | None = None) -> Axes:
+        """Which terms are in each of `top_models_`."""
+        return draw_top_map(self.top_models_, max_terms, ax)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,9 @@ from pyfastsub.parallel import blas_threads, resolve_n_jobs
 from pyfastsub.parameters import check_flag, check_n_jobs, check_option
 from pyfastsub.partitions import PartitionedSample
 from pyfastsub.path import Path
+from pyfastsub.plots.canvas import Axes
+from pyfastsub.plots.errors import draw_cv
+from pyfastsub.plots.paths import draw_path
 from pyfastsub.progress import ProgressOption
 from pyfastsub.sample import Sample
 from pyfastsub.summary import Summary
@@ -217,6 +220,8 @@ class PathModel(LinearModel):
         The row of the model that predicts.
     """
 
+    _along: ClassVar[str]  # the column of `path_` that orders the models
+
     @property
     def path_(self) -> pd.DataFrame:
         self._check_fitted()
@@ -231,6 +236,33 @@ class PathModel(LinearModel):
     def intercept_path_(self) -> Floats:
         self._check_fitted()
         return self._path.intercept
+
+    def plot_path(
+        self, *, standardize: bool = True, max_labels: int = 20, ax: Axes | None = None
+    ) -> Axes:
+        """Each coefficient along the path, times its column's standard deviation by default.
+
+        The `max_labels` largest in the chosen model are named, and the others are grey.
+        """
+        check_flag("standardize", standardize)
+        x, row = self.path_[self._along].to_numpy(), self.chosen_row_
+        coef = self.coef_path_ * (self._path.spread if standardize else 1)
+        best = self._best_rows().index
+        chosen = (x[row], coef[row])
+        ax = draw_path(self._along, x[best], coef[best], self.coef_names_, chosen, max_labels, ax)
+        ax.set_ylabel("Coefficient per standard deviation" if standardize else "Coefficient")
+        return ax
+
+    def plot_cv(self, *, ax: Axes | None = None) -> Axes:
+        """The cross-validated error and its standard error, with the choices of both rules."""
+        if "cv_mse" not in self.path_:
+            cure = "criterion='cv' and " * (self._along == "size") + f"{self._along}=None"
+            raise ValueError(f"This model was not cross-validated. Fit it with {cure}.")
+        return draw_cv(self._best_rows(), self._along, ax)
+
+    def _best_rows(self) -> pd.DataFrame:
+        """`path_` without the runners-up of each size."""
+        return self.path_.drop_duplicates(self._along)
 
     def _set_path(self, path: Path, row: int) -> None:
         self._path = path

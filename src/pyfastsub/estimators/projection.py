@@ -56,6 +56,7 @@ class Projection(Transformer, TunedModel):
         cv_mse and cv_se. `coef_path_` and `intercept_path_` have the models.
     """
 
+    _along = "n_components"
     n_components: Any
     max_components: int | None
 

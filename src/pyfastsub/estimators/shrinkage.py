@@ -34,6 +34,7 @@ _ALPHA_MATCH = 1e-4
 class Shrinkage(TunedModel):
     """A model with a penalty `alpha`. Its path runs from the largest penalty to the smallest."""
 
+    _along = "alpha"
     alpha: Any
     n_alphas: int
 

@@ -16,6 +16,9 @@ from pyfastsub.estimators.selector import Selector
 from pyfastsub.factor import Factor
 from pyfastsub.parameters import check_integer, check_option
 from pyfastsub.path import Path
+from pyfastsub.plots.canvas import Axes
+from pyfastsub.plots.criteria import draw_criteria
+from pyfastsub.plots.subsets import draw_path_map
 from pyfastsub.sample import Sample
 from pyfastsub.solvers.subsets import SubsetProblem, Subsets
 
@@ -48,6 +51,7 @@ class SubsetModel(Selector, PathModel, TermModel):
         size, rank, terms, rss, r2 and the criteria; after cross-validation, cv_mse and cv_se.
     """
 
+    _along = "size"
     criterion: str
     size: int | None
     max_size: int | None
@@ -76,6 +80,21 @@ class SubsetModel(Selector, PathModel, TermModel):
             columns=self._factor_columns,
             n_dropped=self.n_dropped_,
         )
+
+    def plot_criteria(
+        self, criteria: str | Sequence[str] | None = None, *, ax: Axes | None = None
+    ) -> Axes:
+        """Criteria against size, with each one's choice: by default ours, BIC, Cp and adjusted R².
+
+        One criterion is drawn in its own units, and several each from its best to its worst.
+        """
+        size = self.path_["size"][self.chosen_row_]
+        own = {self.criterion_: size} if self.criterion_ and self.criterion_ != "cv" else {}
+        return draw_criteria(self._best_rows(), criteria, own, ax)
+
+    def plot_subsets(self, *, max_terms: int = 60, ax: Axes | None = None) -> Axes:
+        """Which terms are in each model of `path_`, with the chosen model marked."""
+        return draw_path_map(self.path_, self.chosen_row_, max_terms, ax)
 
     def _search(
         self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int
@@ -194,7 +213,9 @@ def subset_columns(problem: SubsetProblem, subsets: Subsets) -> dict[str, Any]:
 
 def _make_path(problem: SubsetProblem, subsets: Subsets) -> Path:
     columns = subset_columns(problem, subsets)
-    return Path(*problem.factor.unscale(subsets.scaled), columns["rss"], columns)
+    return Path(
+        *problem.factor.unscale(subsets.scaled), columns["rss"], problem.factor.spread, columns
+    )
 
 
 def _find_row(sizes: Ints, size: int, rank: int) -> int:

@@ -1,0 +1,1 @@
+"""The pictures. They take tables and arrays, not estimators, and import matplotlib on use."""
