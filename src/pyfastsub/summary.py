@@ -10,6 +10,13 @@ from typing import Any
 import pandas as pd
 
 _LINE_WIDTH = 88
+# Figures without units, by label. The others keep six digits.
+_FORMATS = {
+    **dict.fromkeys(("r2", "R²", "adjusted R²", "x_variance"), ".4f"),
+    **dict.fromkeys(("inclusion", "vip"), ".3f"),
+    **dict.fromkeys(("p", "p(F)"), ".3g"),
+    "t": ".2f",
+}
 # These classes stop MathJax 2, 3 and 4 from reading dollar signs in names as mathematics.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
 
@@ -75,16 +82,20 @@ class Summary:
         )
 
     def _facts(self) -> list[str]:
-        return [f"{label}: {_format(value)}" for label, value in self.facts.items()]
+        return [f"{label}: {_format(value, label)}" for label, value in self.facts.items()]
 
     def _cells(self) -> list[list[str]]:
-        rows = zip(self.names, *self.columns.values(), strict=True)
-        return [["", *self.columns], *([_format(value) for value in row] for row in rows)]
+        columns = [
+            [_format(value, heading) for value in values]
+            for heading, values in self.columns.items()
+        ]
+        rows = zip(map(str, self.names), *columns, strict=True)
+        return [["", *self.columns], *map(list, rows)]
 
 
-def _format(value: Any) -> str:
+def _format(value: Any, label: str) -> str:
     if isinstance(value, float):
-        return "-" if math.isnan(value) else f"{value + 0.0:.6g}"
+        return "-" if math.isnan(value) else format(value + 0.0, _FORMATS.get(label, ".6g"))
     return str(value)
 
 

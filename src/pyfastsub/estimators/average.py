@@ -109,9 +109,9 @@ class ModelAverage(ExactModel):
     def _summary_facts(self) -> dict[str, Any]:
         weights = self._top_models["weight"]
         return {
-            "weights": self.criterion,
-            "weight of the best model": weights[0],
-            f"of the best {len(weights)}": sum(weights),
+            "weighted by": self.criterion,
+            "weight of the best model": f"{weights[0]:.3g}",
+            f"weight of the best {len(weights)}": f"{sum(weights):.3g}",
         }
 
     def _summary_columns(self) -> dict[str, Floats]:

@@ -114,7 +114,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
         shown = np.flatnonzero(self.coef_)
         notes = self._summary_notes()
         if n_zero := len(self.coef_) - len(shown):
-            notes.append(f"Not listed: {n_zero} of {len(self.coef_)} coefficients, which are 0.")
+            notes.append(f"Zero coefficients are not listed: {n_zero} of {len(self.coef_)}.")
         if len(shown) > _MOST_SUMMARY_ROWS:
             notes.append(f"The first {_MOST_SUMMARY_ROWS} are listed. coef_ has them all.")
             shown = shown[:_MOST_SUMMARY_ROWS]

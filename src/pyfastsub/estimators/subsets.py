@@ -187,7 +187,8 @@ class SubsetModel(Selector, PathModel, TermModel):
         }
 
     def _summary_notes(self) -> list[str]:
-        return [*super()._summary_notes(), "No p-values, which selection invalidates: see ols()."]
+        note = "Selection invalidates p-values, so none are shown. ols() gives the classical ones."
+        return [*super()._summary_notes(), note]
 
 
 def lowest_score(subsets: Subsets, scoring: Scoring) -> tuple[int, float]:
