@@ -92,3 +92,8 @@ def test_says_how_to_get_matplotlib(monkeypatch):
         patch.setitem(sys.modules, "matplotlib", None)
         with pytest.raises(ImportError, match="pip install matplotlib"):
             fs.plot_shares(pd.Series([0.5]))
+
+
+def test_says_why_the_automatic_choice_is_not_the_lowest():
+    model = fs.ForwardStepwise().fit(*correlated(30, 200))
+    assert legend(model.plot_criteria())[0] == f"ebic chooses {len(model.selected_)} (size capped)"

@@ -116,7 +116,10 @@ class LinearModel(RegressorMixin, BaseEstimator):
         if n_zero := len(self.coef_) - len(shown):
             notes.append(f"Zero coefficients are not listed: {n_zero} of {len(self.coef_)}.")
         if len(shown) > _MOST_SUMMARY_ROWS:
-            notes.append(f"The first {_MOST_SUMMARY_ROWS} are listed. coef_ has them all.")
+            notes.append(
+                f"The first {_MOST_SUMMARY_ROWS} of {len(shown)} nonzero coefficients are listed. "
+                "coef_ and coef_names_ have them all."
+            )
             shown = shown[:_MOST_SUMMARY_ROWS]
         names = [self.coef_names_[j] for j in shown]
         table = {heading: values[shown].tolist() for heading, values in columns.items()}

@@ -20,7 +20,7 @@ from pyfastsub.plots.canvas import (
 )
 
 _STYLES = list(product(("-", "--", "-."), COLOURS))
-_FEWEST_LABEL_SLOTS = 20  # a few labels stay near their lines, not spread over the whole height
+_FEWEST_LABEL_SLOTS = 14  # a few labels stay near their lines, not spread over the whole height
 
 
 def draw_path(
