@@ -68,7 +68,9 @@ def main() -> None:
     print(f"one thread, no executor: {alone:.1f} s", flush=True)
     seconds = {}
     for n_workers in (1, 2):
-        cluster = LocalCluster(n_workers=n_workers, threads_per_worker=1, dashboard_address=None)
+        cluster = LocalCluster(
+            n_workers=n_workers, threads_per_worker=1, dashboard_address="127.0.0.1:0"
+        )
         with cluster, Client(cluster) as client:
             fit(make("half", 40), executor=client)  # The workers import the library.
             seconds[n_workers], found = fit(problem, executor=client)

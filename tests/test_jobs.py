@@ -96,7 +96,10 @@ def short_tasks(monkeypatch):
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
-    with LocalCluster(dashboard_address=None, **options) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(dashboard_address="127.0.0.1:0", **options) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 

@@ -71,7 +71,7 @@ def test_parquet_on_a_cluster(table, tmp_path):
     dd.from_pandas(table, npartitions=9).to_parquet(tmp_path)
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
     with (
-        LocalCluster(processes=True, dashboard_address=None, **options) as cluster,
+        LocalCluster(processes=True, dashboard_address="127.0.0.1:0", **options) as cluster,
         Client(cluster),
     ):
         lazy = dd.read_parquet(tmp_path)

@@ -11,7 +11,7 @@ from pyfastsub._types import Floats
 from pyfastsub.design import Design
 from pyfastsub.estimators.searching import ExactModel
 from pyfastsub.jobs import Resources
-from pyfastsub.parameters import check_integer, check_number
+from pyfastsub.parameters import check_count
 from pyfastsub.plots.canvas import Axes
 from pyfastsub.plots.spread import draw_spread
 from pyfastsub.progress import ProgressOption
@@ -20,8 +20,6 @@ from pyfastsub.solvers.all_subsets import count_by_rss, shapley_shares
 from pyfastsub.solvers.subsets import SubsetProblem
 
 Result = TypeVar("Result")
-
-_MOST_BINS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +83,7 @@ def rss_spread(
     X: Any, y: Any, sample_weight: Any = None, *, n_bins: int = 200, **options: Any
 ) -> RssSpread:
     """Count every subset by size and RSS. `options` are those of `r2_shares`, and `hierarchy`."""
-    check_integer("n_bins", n_bins, 1)
-    check_number("n_bins", n_bins, 1, _MOST_BINS)
+    check_count("n_bins", n_bins)
 
     def summarise(_: Design, problem: SubsetProblem, resources: Resources) -> RssSpread:
         counts, edges, lowest, highest = count_by_rss(problem, n_bins, resources)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pyfastsub._types import Floats
 from pyfastsub.cross_validation import FoldErrors, check_cv_parameters
+from pyfastsub.design import pair_with_rows
 from pyfastsub.estimators.base import LinearModel
 from pyfastsub.folds import make_splits
 from pyfastsub.parallel import resolve_n_jobs, thread_map
@@ -60,6 +61,7 @@ def compare(
     check_cv_parameters(cv, "min", random_state)
     check_n_jobs(n_jobs)
     check_option("progress", progress, ("auto", True, False))
+    y, sample_weight, groups = pair_with_rows(X, y, sample_weight, groups)
     refitters = [
         OwnRefitter(estimator, X, y, sample_weight, groups)
         if isinstance(estimator, LinearModel)

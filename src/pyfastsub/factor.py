@@ -110,7 +110,13 @@ class Factor:
     @property
     def tss(self) -> float:
         """The RSS of the model with no columns."""
-        return float(self.norm[-1] ** 2)
+        norm = float(self.norm[-1])
+        if norm and not 1e-150 < norm < 1e150:
+            raise ValueError(
+                f"y varies by about {norm:.0e}, so its squares are out of float64's range. "
+                "Rescale y."
+            )
+        return norm**2
 
     @cached_property
     def inverse_norm(self) -> Floats:
@@ -148,6 +154,11 @@ class Factor:
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Arrays that come over a network may be unaligned, which the core cannot read."""
+        arrays = {name: np.require(state[name], requirements="A") for name in ("moments", "root")}
+        self.__dict__.update(state | arrays)
 
     def _knowing(self, gram: Floats | None) -> Self:
         if gram is not None:

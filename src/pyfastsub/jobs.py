@@ -45,6 +45,7 @@ class Resources:
     executor: Any = None
     deadline: float = math.inf
     progress: ProgressOption = False
+    n_searches: int = 1  # that have shared out the time limit
 
     @property
     def seconds_left(self) -> float:

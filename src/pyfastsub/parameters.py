@@ -34,6 +34,12 @@ def check_integer(name: str, value: Any, minimum: int, *, optional: bool = False
         reject(name, value, f"{'None or ' * optional}an integer of at least {minimum}")
 
 
+def check_count(name: str, value: Any) -> None:
+    """For a number of models or bins, all of which are held in memory."""
+    if not (is_integer(value) and 1 <= value <= 100_000):
+        reject(name, value, "an integer from 1 to 100,000")
+
+
 def check_number(
     name: str, value: Any, minimum: float, maximum: float = math.inf, *, optional: bool = False
 ) -> None:

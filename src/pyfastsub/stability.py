@@ -13,6 +13,7 @@ from sklearn.utils import check_random_state
 
 from pyfastsub._types import Ints
 from pyfastsub.cross_validation import check_random_state_parameter
+from pyfastsub.design import pair_with_rows
 from pyfastsub.estimators.base import LinearModel
 from pyfastsub.parallel import resolve_n_jobs, thread_map
 from pyfastsub.parameters import check_integer, check_n_jobs, check_option, is_number, reject
@@ -140,6 +141,7 @@ def stability(
     check_n_jobs(n_jobs)
     check_option("progress", progress, ("auto", True, False))
     _check_selector(estimator)
+    y, sample_weight, groups = pair_with_rows(X, y, sample_weight, groups)
     is_own = isinstance(estimator, LinearModel)
     refitter = (
         OwnRefitter(estimator, X, y, sample_weight, groups)

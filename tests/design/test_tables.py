@@ -4,6 +4,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -109,3 +110,9 @@ def test_column_names_that_are_not_strings(frame, y, read):
 def test_refused_tables(X, error, message, y):
     with pytest.raises(error, match=message):
         read_training_data(X, y)
+
+
+def test_a_saved_index_is_no_predictor():
+    table = pa.Table.from_pandas(pd.DataFrame({"a": [1.0, 4, 2, 8]}, index=[3, 0, 9, 4]))
+    with pytest.raises(ValueError, match="saved pandas index"):
+        read_training_data(table, [1, 2, 3, 5])

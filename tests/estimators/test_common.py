@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -26,6 +27,8 @@ from pyfastsub import (
     Lasso,
     ModelAverage,
     Ridge,
+    compare,
+    stability,
 )
 
 # Estimators that cross-validate, each with the column of `path_` that is also the parameter which
@@ -205,6 +208,35 @@ def test_units_do_not_matter(estimator):
     model = clone(estimator).fit(X, y)
     rescaled = clone(estimator).fit((X + 1e4) * scales, 40 * y)
     assert_allclose(rescaled.coef_ * scales, 40 * model.coef_, rtol=1e-7)
+
+
+@every_estimator
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("scale", [1e-170, 1e160])
+def test_a_y_whose_squares_are_out_of_range_is_refused(estimator, scale):
+    X, y = draw()
+    with pytest.raises(ValueError, match="Rescale y"):
+        clone(estimator).fit(X, y * scale)
+
+
+def test_labels_pair_the_rows_everywhere():
+    X, y = draw()
+    X = pd.DataFrame(X, index=[f"row {i}" for i in range(len(y))]).add_prefix("v")
+    aligned = pd.DataFrame({"y": y, "w": 1 + np.arange(60) % 3, "g": np.arange(60) // 7}, X.index)
+
+    def results(rest):
+        options = {"sample_weight": rest.w, "groups": rest.g}
+        model, ols = Ridge(cv=GroupKFold(3)).fit(X, rest.y, **options), OLS().fit(X, rest.y)
+        return [
+            *model.path_.cv_mse,
+            model.score(X, rest.y, rest.w),
+            ols.press(X, rest.y),
+            *ols.predict_interval(X, sample_weight=rest.w).upper,
+            *compare([OLS(), LinearRegression()], X, rest.y, GroupKFold(3), **options).cv_mse,
+            *stability(BestSubset(), X, rest.y, 9, **options).frequency,
+        ]
+
+    assert results(aligned.sample(frac=1, random_state=0)) == results(aligned)
 
 
 @every_estimator

@@ -231,6 +231,15 @@ def test_a_hopeless_search_is_refused(shape, options, cure):
         BestSubset(**options).fit(*correlated(np.random.default_rng(0), *shape))
 
 
+def test_a_missing_size_is_put_down_to_its_cause():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({f"f{k}": rng.choice(list("abcdef"[:k]), 90) for k in (3, 4, 5)})
+    model = BestSubset(all_sizes=False).fit(X, rng.standard_normal(90))
+    skipped = min({2, 3, 4} - set(model.path_["size"]))
+    with pytest.raises(ValueError, match="all_sizes=True"):
+        model.at(size=skipped)
+
+
 def test_too_many_dependencies_are_refused():
     rng = np.random.default_rng(0)
     X = np.column_stack([np.eye(6)[rng.integers(0, 6, 900)] for _ in range(15)])

@@ -135,6 +135,15 @@ def test_wide_data_equals_brute_force(shape, method, instruction_set):
     assert_path_is_best(model, rss, 2, rtol=1e-7, atol=1e-18 * rss[()])
 
 
+@pytest.mark.parametrize("shape", [(30, 150, 4), (15, 400, 3), (20, 2500, 2)])
+def test_wide_data_shared_among_many_threads(shape):
+    n, p, max_size = shape
+    for seed in range(3):
+        X, y = correlated(np.random.default_rng(seed), n, p)
+        one, many = (BestSubset(max_size=max_size, n_best=20, n_jobs=n).fit(X, y) for n in (1, 8))
+        assert one.path_.equals(many.path_)
+
+
 def test_pairs_among_thousands_of_columns():
     rng = np.random.default_rng(8)
     X = rng.standard_normal((30, 5000))

@@ -7,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pyfastsub import BestSubset, _core
 from pyfastsub.factor import Factor
+from pyfastsub.solvers import best_subset
 from pyfastsub.solvers.subsets import Candidates, SubsetProblem, keep_alive
 
 IN, OUT = 1, 2  # of a sub-problem's choices
@@ -62,6 +63,25 @@ def test_a_time_limit_leaves_true_bounds_and_flags(method, all_sizes):
     assert (path.rss == truth)[path.optimal].all()
     assert not model.optimal_
     assert "proven optimal: no" in str(model.summary())
+
+
+def test_a_time_limit_still_gives_the_size_asked_for(monkeypatch):
+    monkeypatch.setattr(best_subset, "_SECONDS_TO_START", 0)
+    X, y = correlated(np.random.default_rng(2), 200, 150)
+    with pytest.warns(ConvergenceWarning):
+        assert len(BestSubset(size=70, time_limit=0).fit(X, y).selected_) == 70
+
+
+def test_a_perfect_fit_is_in_doubt_while_a_smaller_one_may_exist():
+    rng = np.random.default_rng(3)
+    X = rng.standard_normal((30, 90))
+    y = X[:, 2:5].sum(axis=1)
+    X[:, 89] = X[:, 88] + 1e-3 * y  # a pair that no greedy step finds
+    model = BestSubset("bic", max_size=6, time_limit=0, n_jobs=1)
+    with pytest.warns(ConvergenceWarning):
+        model.fit(X, y)
+    assert (model.selected_, model.optimal_) == (["x2", "x3", "x4"], False)
+    assert model.set_params(time_limit=None, max_size=3).fit(X, y).selected_ == ["x88", "x89"]
 
 
 def test_a_time_limit_lifts_the_refusal():

@@ -21,7 +21,9 @@ class SubsetGrower {
     share_per_subset_ = sieve_.part.share / subsets_led_by(0, end);
     const auto beyond = std::ranges::upper_bound(reduced_.starts, max_rows);
     end = hand_back_from(std::max<int>(beyond - reduced_.starts.begin() - 1, 1), end);
-    fits_[0].assign_shifted(reduced_, depth_ > 1 ? reduced_.starts[end] : 0, true, worker_);
+    // A Schur complement needs every row of cross-products, and a pair only its first column's.
+    const int n_rows = depth_ > 2 ? reduced_.n_free() : depth_ == 2 ? reduced_.starts[end] : 0;
+    fits_[0].assign_shifted(reduced_, n_rows, true, worker_);
 
     const double worth_sharing =
         1e5 + (0.2 * reduced_.rows.rows() * fits_[0].count * fits_[0].count);

@@ -27,14 +27,15 @@ class Costs {
   // Scoring every small subset, whatever the conditioning.
   double growing() const { return growing_; }
 
-  // Branching until this many columns are gone, each branch with a reduction, and then the method.
-  double branching(int n_awkward, double max_branches = kInfinity) const {
+  // Branching until this many columns are gone, each branch with a reduction and a search of its
+  // own.
+  double branching(int n_awkward, double max_branches, double search = 0) const {
     double branches = 1;
     for (int step = 1; step <= std::min(n_awkward, depth_); ++step) {
       branches *= static_cast<double>(n_awkward + depth_ + 1 - step) / step;
     }
     const double walking = method_ == Method::kExhaustive ? std::exp2(n_terms_) : 0;
-    return (std::min(branches, max_branches) * reduction_) + walking;
+    return (std::min(branches, max_branches) * (reduction_ + search)) + walking;
   }
 
  private:
@@ -99,8 +100,9 @@ class Planner {
 
     const bool perfect = reduced_.fixed_rss == 0 || only_saturated_size_stays();
     const int surplus = surplus_columns(problem_, n_fixed() + reduced_.n_free());
+    const double slowdown = problem_.dependencies.empty() ? 1 : kSlowdownAmongDependencies;
     if (!perfect &&
-        (part_.lead != Subproblem::kAnyLead || cheaper_to_grow(surplus, kInfinity, 1))) {
+        (part_.lead != Subproblem::kAnyLead || cheaper_to_grow(surplus, kInfinity, slowdown))) {
       grow();
       return;
     }
@@ -255,8 +257,16 @@ void start_search(const Problem& problem, const std::vector<int>& included, doub
                   Incumbents& incumbents, Heartbeat& heartbeat) {
   Stepper stepper(problem, included, true, heartbeat);
   LeastSquares scorer(problem);
+  bool has_choice = false;  // of a size that may be chosen
+  const auto in_time = [&] { return heartbeat.seconds() < seconds; };
   const auto improve_and_offer = [&] {
-    stepper.descend();
+    const bool wanted = incumbents.wants(stepper.size());
+    has_choice |= wanted;
+    if (in_time()) {
+      stepper.descend();
+    } else if (!wanted) {
+      return;
+    }
     Columns columns = stepper.columns();
     std::ranges::sort(columns);
     if (!incumbents.holds(columns)) {
@@ -274,11 +284,10 @@ void start_search(const Problem& problem, const std::vector<int>& included, doub
     return larger_may_win || 1.0 * stepper.size() * problem.n_rows * problem.response < kCheapWork;
   };
   improve_and_offer();
-  while (heartbeat.seconds() < seconds && worth_growing() &&
-         stepper.add_best(incumbents.max_size())) {
+  while ((in_time() || !has_choice) && worth_growing() && stepper.add_best(incumbents.max_size())) {
     improve_and_offer();
   }
-  while (heartbeat.seconds() < seconds && stepper.remove_worst()) {
+  while (in_time() && stepper.remove_worst()) {
     improve_and_offer();
   }
 }
@@ -309,9 +318,13 @@ double least_work(const Problem& problem, Method method, const std::vector<int>&
   }
   const Costs costs(problem, method, widths, n_free, max_size - n_fixed);
   const auto [n_dependencies, n_remedies] = separate_dependencies(problem, whole);
+  // These two are as measured. The bound is at its weakest on a square system.
+  constexpr double kShortestSearch = 5e5;
+  const int surplus = surplus_columns(problem, n_fixed + n_free);
+  const double square_search = surplus > 0 ? std::pow(costs.growing(), 0.45) : 0;
   return std::min(costs.growing(),
-                  std::max(costs.branching(surplus_columns(problem, n_fixed + n_free)),
-                           costs.branching(n_dependencies, n_remedies)));
+                  std::max(costs.branching(surplus, kInfinity, square_search),
+                           costs.branching(n_dependencies, n_remedies, kShortestSearch)));
 }
 
 }  // namespace pyfastsub

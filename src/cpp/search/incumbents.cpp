@@ -59,7 +59,7 @@ void Incumbents::offer(Model model) {
     best.erase(std::prev(best.end()));
   }
   update_limit(size);
-  if (!goal_.slope.empty() && goal_.ceiling[size] >= 0) {
+  if (!goal_.slope.empty() && wants(size)) {
     lowest_scores_.push((goal_.slope[size] * rss) + goal_.offset[size]);
     if (lowest_scores_.size() > goal_.n_best) {
       lowest_scores_.pop();

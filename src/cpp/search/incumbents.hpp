@@ -34,6 +34,8 @@ class Incumbents {
 
   int max_size() const { return static_cast<int>(limits_.size()) - 1; }
 
+  bool wants(int size) const { return goal_.ceiling[size] >= 0; }
+
   void offer(Model model);
   bool holds(const Columns& columns) const;
   // False if the models of this size fit perfectly and all come before these sorted columns.

@@ -2,8 +2,9 @@
 
 from pyfastsub.design.design import Design
 from pyfastsub.design.partitioned import PartitionedRows
+from pyfastsub.design.response import pair_with_rows
 from pyfastsub.design.rows import Rows
 from pyfastsub.design.terms import Term
 from pyfastsub.design.training import read_training_data
 
-__all__ = ["Design", "PartitionedRows", "Rows", "Term", "read_training_data"]
+__all__ = ["Design", "PartitionedRows", "Rows", "Term", "pair_with_rows", "read_training_data"]

@@ -21,7 +21,7 @@ _FIRST_ROWS = 4  # that a column must share with y before all of it is compared
 def read_response(y: Any, table: Table) -> Floats:
     if y is None:
         raise ValueError(NO_RESPONSE)
-    array = as_array(_in_row_order(y, "y", table))
+    array = as_array(_in_row_order(table.data, y, "y"))
     if array.ndim == 2 and array.shape[1] == 1:
         if not hasattr(y, "columns"):
             message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
@@ -31,7 +31,7 @@ def read_response(y: Any, table: Table) -> Floats:
 
 
 def read_weights(sample_weight: Any, table: Table) -> Floats:
-    array = as_array(_in_row_order(sample_weight, "sample_weight", table))
+    array = as_array(_in_row_order(table.data, sample_weight, "sample_weight"))
     weights = _as_numbers(array, "sample_weight", table)
     if n_negative := np.count_nonzero(weights < 0):
         raise ValueError(
@@ -79,11 +79,20 @@ def _as_numbers(array: Any, name: str, table: Table) -> Floats:
     return Labels.of(array, name).as_numbers(name, None)
 
 
-def _in_row_order(values: Any, name: str, table: Table) -> Any:
+def pair_with_rows(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, Any, Any]:
+    """The three in the order of X's rows, so that from here on positions will do."""
+    return (
+        _in_row_order(X, y, "y"),
+        _in_row_order(X, sample_weight, "sample_weight"),
+        _in_row_order(X, groups, "groups"),
+    )
+
+
+def _in_row_order(X: Any, values: Any, name: str) -> Any:
     """Pairs by index where both indexes are labels. An index 0, 1, 2, ... may be an accident."""
-    if not (isinstance(table.data, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame)):
+    if not (isinstance(X, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame)):
         return values
-    ours, theirs = table.data.index, values.index
+    ours, theirs = X.index, values.index
     if len(ours) != len(theirs) or ours.equals(theirs):
         return values
     reordered = ours.is_unique and theirs.is_unique and ours.isin(theirs).all()

@@ -54,4 +54,9 @@ def _read_header(table: Table, formula: str | None, fit_intercept: bool) -> Form
             "numbers (index_col=0 in pandas.read_csv), skip any title above the header "
             "(skiprows=), or give it a name."
         )
+    if "__index_level_0__" in table.names:
+        raise ValueError(
+            "Column '__index_level_0__' is a saved pandas index, not a predictor. Drop it, or save "
+            "the table with index=False (preserve_index=False in pyarrow)."
+        )
     return None

@@ -10,7 +10,7 @@ from pyfastsub.criteria import LIKELIHOOD_CRITERIA
 from pyfastsub.design import Design
 from pyfastsub.estimators.searching import ExactModel
 from pyfastsub.estimators.subsets import subset_columns
-from pyfastsub.parameters import check_integer, check_option
+from pyfastsub.parameters import check_count, check_option
 from pyfastsub.plots.bars import draw_proportions
 from pyfastsub.plots.canvas import Axes
 from pyfastsub.plots.subsets import draw_top_map
@@ -91,7 +91,7 @@ class ModelAverage(ExactModel):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_option("criterion", self.criterion, LIKELIHOOD_CRITERIA)
-        check_integer("n_top", self.n_top, 1)
+        check_count("n_top", self.n_top)
 
     def _fit(self, design: Design, sample: Sample) -> None:
         problem = self._pose(sample.whole, self._candidates(design))

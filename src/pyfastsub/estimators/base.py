@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
 from pyfastsub._types import Floats, Ints
-from pyfastsub.design import Design, PartitionedRows, read_training_data
+from pyfastsub.design import Design, PartitionedRows, pair_with_rows, read_training_data
 from pyfastsub.parallel import blas_threads, resolve_n_jobs
 from pyfastsub.parameters import check_flag, check_n_jobs, check_option
 from pyfastsub.partitions import PartitionedSample
@@ -91,7 +91,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
         """
         self._forget()
         self._check_parameters()
-        design, sample = self._read(X, y, sample_weight, groups)
+        design, sample = self._read(X, *pair_with_rows(X, y, sample_weight, groups))
         self._fit_sample(design, sample)
         rows = sample.rows
         if rows.n_dropped > rows.n_rows:
@@ -106,6 +106,11 @@ class LinearModel(RegressorMixin, BaseEstimator):
         """One value per row. A table's columns are matched by name."""
         self._check_fitted()
         return self._design.predict(X, self.coef_, self.intercept_)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on these rows. y and the weights are paired with them as at `fit`."""
+        y, sample_weight, _ = pair_with_rows(X, y, sample_weight, None)
+        return float(super().score(X, y, sample_weight))
 
     def summary(self) -> Summary:
         """The fitted model, readable in a terminal and in a notebook."""
@@ -278,7 +283,7 @@ class PathModel(LinearModel):
         self.intercept_ = float(self._path.intercept[row])
 
     def _at_row(self, row: int, **parameters: Any) -> Self:
-        """A copy that uses another row, with the `parameters` that would fit it afresh."""
+        """A copy that uses another row, and has these `parameters`."""
         other = copy.copy(self)
         other.__dict__.update(parameters)
         other._choose(row)

@@ -4,19 +4,16 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from pyfastsub.design import Design
 from pyfastsub.estimators.searching import ExactModel
 from pyfastsub.estimators.subsets import Scoring, SubsetModel, lowest_score
-from pyfastsub.parameters import check_integer, check_number, check_option
+from pyfastsub.parameters import check_count, check_number, check_option
 from pyfastsub.progress import ProgressOption
 from pyfastsub.sample import Sample
 from pyfastsub.solvers.best_subset import Goal, Proof, best_subsets, is_quick
 from pyfastsub.solvers.subsets import SubsetProblem, Subsets
-
-_MOST_BEST = 100_000
 
 
 class BestSubset(SubsetModel, ExactModel):
@@ -91,8 +88,7 @@ class BestSubset(SubsetModel, ExactModel):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_integer("n_best", self.n_best, 1)
-        check_number("n_best", self.n_best, 1, _MOST_BEST)
+        check_count("n_best", self.n_best)
         check_option("method", self.method, ("auto", "bound", "exhaustive"))
         check_option("all_sizes", self.all_sizes, ("auto", True, False))
         check_number("tolerance", self.tolerance, 0, 1e6)
@@ -118,15 +114,17 @@ class BestSubset(SubsetModel, ExactModel):
         self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int
     ) -> tuple[Subsets, dict[str, Any]]:
         goal = self._goal(problem, self.n_best)
-        if not (is_quick(problem, goal) if self.all_sizes == "auto" else self.all_sizes):
+        wanted = is_quick(problem, goal) if self.all_sizes == "auto" else self.all_sizes
+        self._has_all_sizes = bool(wanted) or scoring is None
+        if not self._has_all_sizes:
             goal = replace(goal, scoring=scoring)
-        proof = best_subsets(problem, goal, self._resources(1 / n_searches))
+        proof = best_subsets(problem, goal, self._resources(n_searches))
         self._record(proof, scoring)
         further = {"optimal": proof.optimal, "rss_bound": proof.bounds * problem.factor.tss}
         return proof.subsets, further
 
     def _search_fold(self, problem: SubsetProblem, n_searches: int) -> Subsets:
-        resources = replace(self._resources(1 / n_searches), progress=False)
+        resources = replace(self._resources(n_searches), progress=False)
         proof = best_subsets(problem, self._goal(problem, 1), resources)
         self._record(proof, None)
         return proof.subsets
@@ -144,10 +142,19 @@ class BestSubset(SubsetModel, ExactModel):
         if scoring is None:
             in_doubt = not proof.optimal[proof.subsets.ranks == 1].all()
         else:
-            unseen = np.fmin.reduce(scoring[0] * proof.floor + scoring[1])
-            in_doubt = not lowest_score(proof.subsets, scoring)[1] <= unseen
+            row, score = lowest_score(proof.subsets, scoring)
+            unseen = scoring[0] * proof.floor + scoring[1]
+            smaller = unseen[: proof.subsets.sizes[row]]  # A smaller model would win a tie.
+            in_doubt = bool((unseen < score).any() or (smaller <= score).any())
         if in_doubt:
             self._is_proven = False
+
+    def _why_no_size(self) -> str:
+        if not self._is_complete:
+            return "time_limit may have stopped the search before it found one."
+        if not self._has_all_sizes:
+            return "The search proved only its choice; all_sizes=True finds every size that exists."
+        return super()._why_no_size()
 
     def _summary_facts(self) -> dict[str, Any]:
         return {**super()._summary_facts(), "proven optimal": "yes" if self.optimal_ else "no"}

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from pyfastsub._types import Floats, Ints
-from pyfastsub.design import Design
+from pyfastsub.design import Design, pair_with_rows
 from pyfastsub.estimators.base import INTERCEPT, LinearModel, term_columns
 from pyfastsub.factor import Factor
 from pyfastsub.parameters import check_option, is_number, reject
@@ -90,6 +90,7 @@ class OLS(LinearModel):
         whose precision is `sample_weight` (1 by default).
         """
         check_option("kind", kind, ("prediction", "confidence"))
+        _, sample_weight, _ = pair_with_rows(X, None, sample_weight, None)
         centre = self.predict(X)
         variance = self._variance(self._centred(self._design.matrix(X, self._terms)))
         if kind == "prediction":
@@ -104,6 +105,7 @@ class OLS(LinearModel):
     def press(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """PRESS, given again the rows that the model was fitted on."""
         self._check_fitted()
+        y, sample_weight, _ = pair_with_rows(X, y, sample_weight, None)
         rows = np.column_stack([self._design.matrix(X, self._terms), y]).astype(np.float64)
         weights = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
         n_rows = len(rows) if weights is None else np.count_nonzero(weights)

@@ -96,9 +96,10 @@ class ExactModel(TermModel):
         check_number("time_limit", self.time_limit, 0, optional=True)
         check_executor(self.executor)
 
-    def _resources(self, share_of_time: float = 1) -> Resources:
-        seconds = math.inf if self.time_limit is None else self.time_limit * share_of_time
-        return Resources(self.n_jobs, self.executor, time.monotonic() + seconds, self.progress)
+    def _resources(self, n_searches: int = 1) -> Resources:
+        seconds = math.inf if self.time_limit is None else self.time_limit / n_searches
+        deadline = time.monotonic() + seconds
+        return Resources(self.n_jobs, self.executor, deadline, self.progress, n_searches)
 
     def __sklearn_clone__(self) -> Self:
         parameters = self.get_params(deep=False) | {"executor": None}

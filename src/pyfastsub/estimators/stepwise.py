@@ -70,6 +70,9 @@ class Stepwise(SubsetModel):
             )
         return stepwise_path(problem, self.max_size, forward=self._forward, swaps=self.swaps)
 
+    def _why_no_size(self) -> str:
+        return "A size counts columns, and each step moves a whole term."
+
 
 class ForwardStepwise(Stepwise):
     """Adds the best term at each step, stopping before the model is saturated. See `Stepwise`."""

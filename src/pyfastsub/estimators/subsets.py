@@ -66,7 +66,7 @@ class SubsetModel(Selector, PathModel, TermModel):
         check_integer("rank", rank, 1)
         sizes = self._path.columns["size"]
         size = int(sizes[self.chosen_row_]) if size is None else size
-        other = self._at_row(_find_row(sizes, size, rank), size=size, criterion_=None)
+        other = self._at_row(self._find_row(sizes, size, rank), size=size, criterion_=None)
         other.optimal_ = bool(other._chosen_facts("optimal").get("optimal", False))
         return other
 
@@ -127,7 +127,7 @@ class SubsetModel(Selector, PathModel, TermModel):
         path = _make_path(problem, subsets).with_columns(further)
 
         if self.size is not None:
-            row = _find_row(subsets.sizes, self.size, 1)
+            row = self._find_row(subsets.sizes, self.size, 1)
         elif scoring is not None:
             row = lowest_score(subsets, scoring)[0]
         else:
@@ -168,6 +168,24 @@ class SubsetModel(Selector, PathModel, TermModel):
             raise ValueError(problem.criteria.why_undefined(name))
         return np.where(sizes <= max(most, smallest), slope, np.nan), offset
 
+    def _find_row(self, sizes: Ints, size: int, rank: int) -> int:
+        rows = np.flatnonzero(sizes == size)
+        if not len(rows):
+            nearest = sizes[np.abs(sizes - size).argmin()]
+            raise ValueError(
+                f"The path has no model of size={size}; the nearest has {nearest}. "
+                + self._why_no_size()
+            )
+        if rank > len(rows):
+            raise ValueError(
+                f"rank={rank} is not on the path, which has {len(rows)} of size {size}. "
+                "BestSubset(n_best=...) keeps more."
+            )
+        return int(rows[rank - 1])
+
+    def _why_no_size(self) -> str:
+        return "A size counts columns, terms enter whole, and no model holds dependent columns."
+
     def _keep_factor(self, design: Design, factor: Factor) -> None:
         """For `ols`. The factor of wide data is as large as X, so only used columns are kept."""
         self._factor, self._factor_columns = factor, None
@@ -180,10 +198,11 @@ class SubsetModel(Selector, PathModel, TermModel):
         return self._design.find_terms(self._path.columns["terms"][self.chosen_row_], "terms")
 
     def _summary_facts(self) -> dict[str, Any]:
+        is_runner_up = bool(self._path.columns["rank"][self.chosen_row_] > 1)
         shown = ("cv_mse", "cv_se") if self.criterion_ == "cv" else (self.criterion_ or "bic",)
         return {
             "chosen by": self.criterion_ or "size",
-            **self._chosen_facts("size", "rss", "r2", *shown),
+            **self._chosen_facts("size", *["rank"] * is_runner_up, "rss", "r2", *shown),
         }
 
     def _summary_notes(self) -> list[str]:
@@ -217,19 +236,3 @@ def _make_path(problem: SubsetProblem, subsets: Subsets) -> Path:
     return Path(
         *problem.factor.unscale(subsets.scaled), columns["rss"], problem.factor.spread, columns
     )
-
-
-def _find_row(sizes: Ints, size: int, rank: int) -> int:
-    rows = np.flatnonzero(sizes == size)
-    if not len(rows):
-        nearest = sizes[np.abs(sizes - size).argmin()]
-        raise ValueError(
-            f"The path has no model of size={size}; the nearest has {nearest}. A size counts "
-            "columns, a term's columns enter together, and no model holds dependent columns."
-        )
-    if rank > len(rows):
-        raise ValueError(
-            f"rank={rank} is not on the path, which has {len(rows)} of size {size}. "
-            "BestSubset(n_best=...) keeps more."
-        )
-    return int(rows[rank - 1])

@@ -1,6 +1,7 @@
 """The proven best subsets: poses the search, runs it, and says what has been proven."""
 
 import math
+import warnings
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,6 +19,7 @@ _HOPELESS_WORK = 3e13
 _COMFORTABLE_WORK = 1e11
 _QUICK_WORK = 1e10
 _QUICK_COLUMNS = 60
+_NO_DEPENDENCIES = "factors in place of full sets of dummies, and no redundant columns"
 # However short the time limit, the greedy start may take this long, so that there are models.
 _SECONDS_TO_START = 0.25
 
@@ -108,7 +110,7 @@ def best_subsets(problem: SubsetProblem, goal: Goal, resources: Resources) -> Pr
     if resources.deadline == math.inf:
         _refuse_if_hopeless(problem, goal, _HOPELESS_WORK * resources.reach)
     start = goal.incumbents(np.where(goal.wanted, np.inf, -1).tolist(), [])
-    seconds = max(resources.seconds_left, _SECONDS_TO_START)
+    seconds = max(resources.seconds_left, _SECONDS_TO_START / resources.n_searches)
     _core.start_search(problem.core, problem.candidates.included, seconds, start, keep_alive)
 
     # The tolerance is measured from the start, so that no answer depends on the order of finding.
@@ -124,7 +126,7 @@ def best_subsets(problem: SubsetProblem, goal: Goal, resources: Resources) -> Pr
 
     floor = np.min([search.limits, *(part.lower + _closed(part, goal) for part in left)], axis=0)
     floor = np.maximum(floor, problem.core.basis_rss if problem.core.full_rank else 0)
-    floor[problem.min_size] = np.inf  # There is only one model of this size.
+    floor[: problem.min_size + 1] = np.inf  # There is one model of this size, and none smaller.
     return Proof(subsets, floor, is_complete=not left)
 
 
@@ -132,9 +134,18 @@ def _closed(part: _core.Subproblem, goal: Goal) -> list[float]:
     return [math.inf] * (goal.max_size + 1 - len(part.lower))
 
 
+def _dependencies(problem: SubsetProblem) -> str:
+    return f"each of {len(problem.core.dependencies)} linear dependencies multiplies the work"
+
+
 def _refuse_if_hopeless(problem: SubsetProblem, goal: Goal, most_work: float) -> None:
     largest = int(np.flatnonzero(goal.wanted)[-1])
-    if _least_work(problem, goal.exhaustive, largest) <= most_work:
+    work = _least_work(problem, goal.exhaustive, largest)
+    is_wide = problem.n_columns > problem.saturated_size
+    if work <= most_work:
+        if work > _COMFORTABLE_WORK and not (is_wide or goal.exhaustive):
+            message = f"This search will be slow: {_dependencies(problem)}. Use {_NO_DEPENDENCIES}."
+            warnings.warn(message, stacklevel=2)
         return
     feasible = problem.min_size
     while _least_work(problem, goal.exhaustive, feasible + 1) <= _COMFORTABLE_WORK:
@@ -143,9 +154,9 @@ def _refuse_if_hopeless(problem: SubsetProblem, goal: Goal, most_work: float) ->
     if _least_work(problem, False, largest) <= most_work:
         cures.insert(0, "method='bound'")
         cause = "method='exhaustive' would score every one of them"
-    elif problem.n_columns <= problem.saturated_size:
-        cures.insert(0, "factors in place of full sets of dummies, and no redundant columns")
-        cause = f"each of {len(problem.core.dependencies)} linear dependencies multiplies the work"
+    elif not is_wide:
+        cures.insert(0, _NO_DEPENDENCIES)
+        cause = _dependencies(problem)
     else:
         cures.append("ForwardStepwise or Lasso")
         cause = f"with only {problem.factor.n_rows} rows, no bound can rule many of them out"
