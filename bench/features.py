@@ -62,7 +62,7 @@ def hard(seeds: range) -> None:
 
 
 def criterion(seeds: range) -> None:
-    for p in 100, 150, 300:
+    for p in 100, 150, 200:
         for family in "half", "noise", "ar":
             times = [fit(*make(family, p, seed), criterion="bic") for seed in seeds]
             show(f"BIC alone, {family} {p}, the slowest seed", max(times))

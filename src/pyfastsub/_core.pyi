@@ -107,6 +107,7 @@ def start_search(
 ) -> None: ...
 def search(
     problem: Problem,
+    included: Sequence[int],
     exhaustive: bool,
     incumbents: Incumbents,
     parts: list[Subproblem],

@@ -30,7 +30,7 @@ def test_no_bound_exceeds_the_least_rss_under_its_node(seed, instruction_set):
     incumbents = _core.Incumbents(50, [np.inf] * 25, [], [], [])  # many, so that little is pruned
     parts, tightest = problem.whole(24), 0
     for _ in range(60):
-        parts = _core.search(problem.core, False, incumbents, parts, 1, 0, keep_alive)
+        parts = _core.search(problem.core, [], False, incumbents, parts, 1, 0, keep_alive)
         part = parts[rng.integers(len(parts))]
         parts.sort(key=lambda other: other is part)
         choices = np.frombuffer(part.__getstate__()[0], np.uint8)

@@ -137,14 +137,14 @@ void bind_search(py::module_& module) {
       start_search(problem, included, seconds, incumbents, heartbeat);
     });
   });
-  module.def("search",
-             [](const Problem& problem, bool exhaustive, Incumbents& incumbents, Parts parts,
-                int n_threads, double seconds, const py::function& listener) {
-               return unlocked(listener, [&](Heartbeat& heartbeat) {
-                 return search(problem, method_of(exhaustive), std::move(parts),
-                               {n_threads, seconds}, incumbents, heartbeat);
-               });
-             });
+  module.def("search", [](const Problem& problem, const Terms& included, bool exhaustive,
+                          Incumbents& incumbents, Parts parts, int n_threads, double seconds,
+                          const py::function& listener) {
+    return unlocked(listener, [&](Heartbeat& heartbeat) {
+      return search(problem, included, method_of(exhaustive), std::move(parts),
+                    {n_threads, seconds}, incumbents, heartbeat);
+    });
+  });
   module.def("least_work",
              [](const Problem& problem, bool exhaustive, const Terms& included, int max_size) {
                return least_work(problem, method_of(exhaustive), included, max_size);

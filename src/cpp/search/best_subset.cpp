@@ -8,6 +8,7 @@
 
 #include "kernels/kernels.hpp"
 #include "search/reduction.hpp"
+#include "search/scorer.hpp"
 #include "search/sieve.hpp"
 #include "stepwise/stepwise.hpp"
 
@@ -77,14 +78,15 @@ constexpr double kSlowdownAmongDependencies = 1000;
 
 class Planner {
  public:
-  Planner(const Problem& problem, Method method, Incumbents& incumbents, Worker& worker)
+  Planner(const Problem& problem, const std::vector<int>& included, Method method,
+          Incumbents& incumbents, Worker& worker)
       : problem_(problem),
         method_(method),
         incumbents_(incumbents),
         worker_(worker),
         reduction_(problem, worker),
         reduced_(reduction_.reduced()),
-        scorer_(problem) {}
+        scorer_(problem, included, incumbents, worker) {}
 
   void solve(Subproblem part) {
     part_ = std::move(part);
@@ -131,7 +133,7 @@ class Planner {
   int depth() const { return part_.largest_open() - n_fixed(); }
   bool done() const { return part_.largest_open() < 0; }
   void branch(int term) { worker_.branch(problem_, std::move(part_), term); }
-  Sieve sieve() { return {problem_, part_, reduction_, scorer_, incumbents_}; }
+  Sieve sieve() { return {problem_, part_, reduction_, scorer_}; }
 
   bool cheaper_to_grow(int n_awkward, double max_branches, double slowdown) const {
     const Costs costs(problem_, method_, reduced_.widths, reduced_.n_free(), depth());
@@ -142,7 +144,7 @@ class Planner {
   void settle(const Columns& columns) {
     const int size = static_cast<int>(columns.size());
     if (part_.open(size)) {
-      consider(problem_, columns, scorer_, incumbents_);
+      scorer_.consider(columns);
       part_.close(size);
     }
   }
@@ -247,7 +249,7 @@ class Planner {
   Worker& worker_;
   Reduction reduction_;
   const Reduced& reduced_;
-  LeastSquares scorer_;
+  Scorer scorer_;
   Subproblem part_;
 };
 
@@ -292,10 +294,11 @@ void start_search(const Problem& problem, const std::vector<int>& included, doub
   }
 }
 
-std::vector<Subproblem> search(const Problem& problem, Method method, std::vector<Subproblem> parts,
-                               Budget budget, Incumbents& incumbents, Heartbeat& heartbeat) {
+std::vector<Subproblem> search(const Problem& problem, const std::vector<int>& included,
+                               Method method, std::vector<Subproblem> parts, Budget budget,
+                               Incumbents& incumbents, Heartbeat& heartbeat) {
   const auto make_solver = [&](Worker& worker) -> Solver {
-    return [planner = std::make_shared<Planner>(problem, method, incumbents, worker)](
+    return [planner = std::make_shared<Planner>(problem, included, method, incumbents, worker)](
                Subproblem part) { planner->solve(std::move(part)); };
   };
   return run_in_parallel(std::move(parts), budget, make_solver, heartbeat);

@@ -20,8 +20,9 @@ void start_search(const Problem& problem, const std::vector<int>& included, doub
                   Incumbents& incumbents, Heartbeat& heartbeat);
 
 // Offers every model in `parts` that reaches its limit. Returns what there was no time for.
-std::vector<Subproblem> search(const Problem& problem, Method method, std::vector<Subproblem> parts,
-                               Budget budget, Incumbents& incumbents, Heartbeat& heartbeat);
+std::vector<Subproblem> search(const Problem& problem, const std::vector<int>& included,
+                               Method method, std::vector<Subproblem> parts, Budget budget,
+                               Incumbents& incumbents, Heartbeat& heartbeat);
 
 // The work that the search cannot avoid, in subsets scored by the fastest kernel. For branch and
 // bound on independent columns that is next to nothing: the rest depends on the data.

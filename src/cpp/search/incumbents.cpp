@@ -44,13 +44,13 @@ void Incumbents::update_limit(int size) {
   limits_[size] = limit;
 }
 
-void Incumbents::offer(Model model) {
+bool Incumbents::offer(Model model) {
   const int size = static_cast<int>(model.columns.size());
   const std::scoped_lock lock(mutex_);
   std::set<Model, Better>& best = best_.at(size);
   if ((best.size() == goal_.n_best && !Better()(model, *best.rbegin())) ||
       !held_.insert(model.columns).second) {
-    return;
+    return false;
   }
   const double rss = rounded(model.rss);
   best.insert(std::move(model));
@@ -69,6 +69,7 @@ void Incumbents::offer(Model model) {
     }
   }
   ++version_;
+  return true;
 }
 
 bool Incumbents::holds(const Columns& columns) const {

@@ -36,7 +36,7 @@ class Incumbents {
 
   bool wants(int size) const { return goal_.ceiling[size] >= 0; }
 
-  void offer(Model model);
+  bool offer(Model model);  // says whether it was taken
   bool holds(const Columns& columns) const;
   // False if the models of this size fit perfectly and all come before these sorted columns.
   bool could_displace(const Columns& columns) const;

@@ -1,31 +1,17 @@
 #include "search/sieve.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace pyfastsub {
 
-void consider(const Problem& problem, Columns columns, LeastSquares& scorer,
-              Incumbents& incumbents) {
-  std::ranges::sort(columns);
-  if (static_cast<double>(columns.size()) > problem.dimension || !problem.admits(columns) ||
-      incumbents.holds(columns) || !incumbents.could_displace(columns)) {
-    return;
-  }
-  scorer.fit(columns);
-  if (scorer.rss() <= incumbents.limit(scorer.size()) && scorer.passes_rank_rule()) {
-    incumbents.offer({std::move(columns), scorer.rss()});
-  }
-}
-
 Sieve::Sieve(const Problem& problem, const Subproblem& part, const Reduction& reduction,
-             LeastSquares& scorer, Incumbents& incumbents)
+             Scorer& scorer)
     : problem(problem),
       part(part),
       reduced(reduction.reduced()),
       margin_(reduction.margin()),
       scorer_(scorer),
-      incumbents_(incumbents),
+      incumbents_(scorer.incumbents()),
       limits_(reduced.n_free() + 1, kClosed) {
   refresh();
 }
@@ -58,7 +44,7 @@ void Sieve::offer(std::span<const int> places) {
   for (const int place : places) {
     columns.push_back(reduced.free[place]);
   }
-  consider(problem, std::move(columns), scorer_, incumbents_);
+  scorer_.consider(columns);
   refresh();
 }
 

@@ -1,20 +1,16 @@
 // What stands between the fast kernels and the incumbents. A kernel only filters: it offers each
-// subset that might reach its limit, and the sieve checks the subset and scores it by QR.
+// subset that might reach its limit, and the sieve passes it on to be scored by QR.
 #pragma once
 
 #include <span>
 #include <vector>
 
-#include "base/least_squares.hpp"
 #include "search/incumbents.hpp"
 #include "search/reduction.hpp"
+#include "search/scorer.hpp"
 #include "search/subproblem.hpp"
 
 namespace pyfastsub {
-
-// Scores the columns if they form a model, and offers it to the incumbents if it reaches its limit.
-void consider(const Problem& problem, Columns columns, LeastSquares& scorer,
-              Incumbents& incumbents);
 
 // Kernels count only free columns in a size, and measure RSS as a share of the fixed columns' RSS.
 class Sieve {
@@ -23,8 +19,7 @@ class Sieve {
   static constexpr double kClosed = -1;
   static constexpr double kUnlimited = 2;
 
-  Sieve(const Problem& problem, const Subproblem& part, const Reduction& reduction,
-        LeastSquares& scorer, Incumbents& incumbents);
+  Sieve(const Problem& problem, const Subproblem& part, const Reduction& reduction, Scorer& scorer);
 
   // Subsets of this size must be offered if their RSS may be below this.
   double limit(int size) const { return limits_[size]; }
@@ -48,8 +43,8 @@ class Sieve {
 
  private:
   const Margin& margin_;
-  LeastSquares& scorer_;
-  Incumbents& incumbents_;
+  Scorer& scorer_;
+  const Incumbents& incumbents_;
   std::vector<double> limits_;
   int version_ = -1;
   bool unresolved_ = false;

@@ -33,7 +33,15 @@ Stepper::Stepper(const Problem& problem, const std::vector<int>& included, bool 
       included_(problem.n_terms()) {
   for (const int term : included) {
     included_.at(term) = 1;
-    toggle(term);
+  }
+  add_terms(included);
+}
+
+void Stepper::add_terms(const std::vector<int>& terms) {
+  for (const int term : terms) {
+    if (inside_[term] == 0) {
+      toggle(term);
+    }
   }
 }
 

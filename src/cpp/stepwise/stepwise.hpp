@@ -24,6 +24,8 @@ class Stepper {
   bool add_best(int max_size);
   bool remove_worst();
 
+  // Adds those that are not in yet. They must form a model with the rest.
+  void add_terms(const std::vector<int>& terms);
   // Adds every term that can enter.
   void fill();
 

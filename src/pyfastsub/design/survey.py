@@ -17,6 +17,7 @@ from pyfastsub.design.response import find_response_in, read_response, read_weig
 from pyfastsub.design.rows import Rows
 from pyfastsub.design.source import Source
 from pyfastsub.design.tables import Table
+from pyfastsub.parallel import thread_map
 
 CURE_FOR_MISSING = 'Fill them in, or pass missing="drop" to leave out the incomplete rows.'
 
@@ -119,7 +120,7 @@ class TrainingTable:
         if self._weights is not None:
             self._weights = self._counting(self._weights)
 
-    def survey(self) -> Survey:
+    def survey(self, n_threads: int = 1) -> Survey:
         source, y = self.source, self._counting(self._y)
         survey = Survey(source.table.n_rows, (len(y),), self._n_dropped, dropped=self._dropped)
         if not len(y):
@@ -129,6 +130,8 @@ class TrainingTable:
         if not (weights_are_finite and -np.inf < low <= high < np.inf):
             raise self._gap_error()
         variables = self._formula.variables if self._formula else sorted(source.table.non_numeric)
+        if n_threads > 1 and not self._formula:  # Hashing long text columns is the slow part.
+            list(thread_map(source.labels, variables, n_threads))
         for variable in variables:
             self._survey_variable(variable, survey)
         # Not for arrays: scikit-learn's own checks of an estimator fit y = X[:, 0].

@@ -21,6 +21,7 @@ def read_training_data(
     terms: Any = None,
     missing: str = "raise",
     fit_intercept: bool = True,
+    n_threads: int = 1,
 ) -> tuple[Design, Rows | PartitionedRows]:
     """Checks the training data, and returns its design and the rows that count.
 
@@ -35,7 +36,7 @@ def read_training_data(
         rows = PartitionedRows((X, y, sample_weight), table, parsed, missing, fit_intercept)
         return Design(table, rows.coding, {}, terms), rows
     training = TrainingTable(table, y, sample_weight, parsed, missing)
-    survey = training.survey()
+    survey = training.survey(n_threads)
     survey.check_rows(fit_intercept)
     coding = survey.coding(table, parsed)
     return Design(table, coding, training.source.states, terms), training.rows(coding)

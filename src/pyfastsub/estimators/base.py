@@ -183,6 +183,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
         return []
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Design, Sample]:
+        n_threads = resolve_n_jobs(self.n_jobs)
         design, rows = read_training_data(
             X,
             y,
@@ -191,8 +192,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
             terms=getattr(self, "terms", None),
             missing=self.missing,
             fit_intercept=self.fit_intercept,
+            n_threads=n_threads,
         )
-        n_threads = resolve_n_jobs(self.n_jobs)
         if isinstance(rows, PartitionedRows):
             return design, PartitionedSample(rows, bool(self.fit_intercept), n_threads, groups)
         return design, Sample(rows, bool(self.fit_intercept), n_threads, (X, y, groups))

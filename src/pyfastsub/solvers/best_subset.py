@@ -81,8 +81,8 @@ class _Search:
         self, parts: Parts, n_threads: int, seconds: float, listener: Listener
     ) -> tuple[Parts, Models]:
         incumbents = self.goal.incumbents(self.limits, self.models)
-        core, exhaustive = self.problem.core, self.goal.exhaustive
-        left = _core.search(core, exhaustive, incumbents, parts, n_threads, seconds, listener)
+        task = self.problem.core, self.problem.candidates.included, self.goal.exhaustive
+        left = _core.search(*task, incumbents, parts, n_threads, seconds, listener)
         return left, [model for model in incumbents.models() if model[1] <= self.limit(model)]
 
     def including(self, findings: Models) -> Self:
