@@ -42,11 +42,14 @@ class Criteria:
         with np.errstate(divide="ignore"):
             log_rss = np.log(unexplained) + 2 * np.log(self.factor.norm[-1])
         deviance = n * (log_rss + math.log(2 * math.pi / n) + 1) - self.factor.log_weight
+        freedom = self._freedom(sizes)
         isl_cp = (unexplained + 2 * noise * sizes) / n
         return {
-            **{name: deviance + self.penalty(name, sizes) for name in LIKELIHOOD_CRITERIA},
+            **{
+                name: deviance + self._penalty(name, sizes, freedom) for name in LIKELIHOOD_CRITERIA
+            },
             "cp": unexplained / noise - n + 2 * (sizes + self.factor.centred),
-            "adj_r2": 1 - unexplained * (n - self.factor.centred) / self._freedom(sizes),
+            "adj_r2": 1 - unexplained * (n - self.factor.centred) / freedom,
             "cp_isl": isl_cp * tss,
             "aic_isl": isl_cp / noise,
             "bic_isl": (unexplained + math.log(n) * noise * sizes) * (tss / n),
@@ -54,18 +57,7 @@ class Criteria:
 
     def penalty(self, name: str, sizes: Ints) -> Floats:
         """What a likelihood criterion adds to the deviance."""
-        n, freedom = self.factor.n_rows, self._freedom(sizes)
-        n_parameters = n - freedom + 1  # the error variance is one
-        if name == "aic":
-            return 2 * n_parameters
-        if name == "aicc":
-            return 2 * n * n_parameters / np.where(freedom > 2, freedom - 2, np.nan)
-        bic = math.log(n) * n_parameters
-        if name == "bic":
-            return bic
-        p = self.n_candidates
-        ebic: Floats = bic + 2 * (gammaln(p + 1) - gammaln(sizes + 1) - gammaln(p - sizes + 1))
-        return ebic
+        return self._penalty(name, sizes, self._freedom(sizes))
 
     def linear_form(self, name: str, sizes: Ints) -> tuple[Floats, Floats]:
         """(slope, offset) such that slope * unexplained + offset ranks models as `name` does."""
@@ -89,6 +81,20 @@ class Criteria:
             f"its {self.full_rank} columns fit the {self.factor.n_rows} rows perfectly. Use 'ebic' "
             "or 'cv'."
         )
+
+    def _penalty(self, name: str, sizes: Ints, freedom: Floats) -> Floats:
+        n = self.factor.n_rows
+        n_parameters = n - freedom + 1  # the error variance is one
+        if name == "aic":
+            return 2 * n_parameters
+        if name == "aicc":
+            return 2 * n * n_parameters / np.where(freedom > 2, freedom - 2, np.nan)
+        bic = math.log(n) * n_parameters
+        if name == "bic":
+            return bic
+        p = self.n_candidates
+        ebic: Floats = bic + 2 * (gammaln(p + 1) - gammaln(sizes + 1) - gammaln(p - sizes + 1))
+        return ebic
 
     @property
     def _noise(self) -> float:
