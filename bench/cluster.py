@@ -20,6 +20,7 @@ from problems import FAMILIES, Problem, make
 from pyfastsub import BestSubset, jobs
 
 SCHEDULER_SECONDS = 0.006
+HOUR = 3600
 
 
 def fit(problem: Problem, **options: Any) -> tuple[float, list[tuple[str, ...]]]:
@@ -78,13 +79,13 @@ def main() -> None:
         speedup = seconds[1] / seconds[n_workers]
         print(f"{n_workers} Dask workers: {seconds[n_workers]:.1f} s, {speedup:.2f}x, {verdict}")
 
-    for n_workers, hours in (64, 1), (1024, 1), (1024, 100):
-        simulated = SimulatedCluster(n_workers, 3600 * hours / alone)
+    for n_workers in 64, 1024:
+        simulated = SimulatedCluster(n_workers, HOUR / alone)
         with patch("pyfastsub.solvers.best_subset.run", simulated.run):
             verdict = "agrees" if fit(problem)[1] == answer else "DISAGREES"
-        efficiency = 3600 * hours / (n_workers * simulated.now)
+        efficiency = HOUR / (n_workers * simulated.now)
         print(
-            f"projection, {hours} h of work on {n_workers} workers: {simulated.now:.0f} s, "
+            f"projection, an hour of work on {n_workers} workers: {simulated.now:.0f} s, "
             f"efficiency {efficiency:.0%}, {verdict}"
         )
 

@@ -19,7 +19,8 @@ _SECONDS_PER_TASK = 0.006
 # Several times what a task spends on factorisations before it can search.
 _SECONDS_PER_CUBED_SIZE = 1e-8
 _SHORTEST_TASK = 0.03
-_USUAL_TASK = 0.2
+_USUAL_TASK = 0.4
+_LONGEST_TASK = 15  # Ctrl-C waits for the tasks in flight
 _POLL_SECONDS = 0.05
 
 
@@ -96,9 +97,11 @@ class Dealer:
         if hands:
             self.waiting = []
         n_busy = n_running + n_tasks
-        # While workers are idle, short tasks split the tree sooner.
-        shortest = _SHORTEST_TASK if n_busy < 2 * self._n_workers else _USUAL_TASK
-        return hands, max(shortest, self._worth_setting_up, _SECONDS_PER_TASK * n_busy)
+        seconds = max(_SHORTEST_TASK, _SECONDS_PER_TASK * n_busy)  # what the scheduler can serve
+        # While workers are idle, short tasks split the tree sooner. Otherwise long ones waste less.
+        if n_busy >= 2 * self._n_workers:
+            seconds = min(max(4 * seconds, _USUAL_TASK), _LONGEST_TASK)
+        return hands, max(seconds, self._worth_setting_up)
 
 
 def _is_dask_client(executor: Any) -> bool:
@@ -120,7 +123,7 @@ def _run_on_executor(
     elif resources.n_jobs is None:
         n_workers = getattr(executor, "_max_workers", n_workers)
 
-    dealer, seconds = Dealer(parts, n_workers), 0.0
+    dealer, longest = Dealer(parts, n_workers), 0.0
     running: dict[Future[tuple[Parts, Any]], Parts] = {}
 
     def collect(finished: set[Future[tuple[Parts, Any]]]) -> None:
@@ -137,6 +140,7 @@ def _run_on_executor(
     try:
         while (running or dealer.waiting) and resources.seconds_left > 0:
             hands, seconds = dealer.deal(len(running))
+            longest = max(longest, seconds)
             for hand in hands:
                 task = executor.submit(_task, job, hand, min(seconds, resources.seconds_left))
                 running[task] = hand
@@ -144,7 +148,7 @@ def _run_on_executor(
             listener(sum(part.share for part in unfinished()))
     finally:
         # A started task cannot be stopped from here, but soon stops itself.
-        finished, stuck = wait(running, timeout=1 + 3 * seconds)
+        finished, stuck = wait(running, timeout=1 + 3 * longest)
         for task in stuck:
             task.cancel()
     collect(finished)
