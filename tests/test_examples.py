@@ -21,6 +21,11 @@ def _sandbox(tmp_path, monkeypatch):
     plt.close("all")
 
 
+def test_the_readme_shows_the_quickstart_and_its_output(capsys):
+    runpy.run_path(ROOT / "examples/quickstart.py")
+    assert f"```text\n{capsys.readouterr().out}```" in (ROOT / "README.md").read_text("utf-8")
+
+
 def test_hitters_finds_the_books_model():
     best = runpy.run_path(ROOT / "examples/hitters.py")["best"]
     assert best.selected_ == ["AtBat", "Hits", "Walks", "CRBI", "Division", "PutOuts"]

@@ -1,9 +1,11 @@
 """Long searches: Ctrl-C, progress, threads and forks, and executors whose workers may die."""
 
+import gc
 import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -18,7 +20,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from pyfastsub import BestSubset, ModelAverage, jobs, r2_shares
+from pyfastsub import PLS, BestSubset, Lasso, ModelAverage, jobs, r2_shares
 
 SPAWN = multiprocessing.get_context("spawn")
 
@@ -84,6 +86,28 @@ def test_fit_after_a_fork():
     expected = selected()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(selected).get(60) == expected
+
+
+def test_a_thousand_fits_leak_nothing():
+    X, y = problem(60, 16)
+    models = [
+        BestSubset(n_best=2),
+        BestSubset(method="exhaustive"),
+        ModelAverage(),
+        Lasso(0.1),
+        PLS(3),
+    ]
+
+    def memory_after(n_rounds):
+        for model in models * n_rounds:
+            model.fit(X, y)
+        gc.collect()
+        return psutil.Process().memory_info().rss, len(gc.get_objects()), sys.getrefcount(X)
+
+    before = memory_after(40)
+    bytes_, objects, references = np.subtract(memory_after(200), before)
+    assert (objects < 100, references) == (True, 0)
+    assert bytes_ < 2e6 or "ASAN_OPTIONS" in os.environ  # The sanitizer holds on to freed memory.
 
 
 @pytest.fixture

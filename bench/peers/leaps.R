@@ -1,11 +1,10 @@
 source("peers/serve.R")
 require_peer("leaps")
 
-# The RSS of sizes 1 to `largest`. On wide data leaps warns, and searches one size too many.
+# The RSS of sizes 1 to `largest`. On wide data leaps warns of dependencies.
 task <- function(method) {
   function(X, y, largest = ncol(X)) {
-    nvmax <- largest - (ncol(X) >= nrow(X))
-    fit <- suppressWarnings(regsubsets(X, y, nvmax = nvmax, method = method, really.big = TRUE))
+    fit <- suppressWarnings(regsubsets(X, y, nvmax = largest, method = method, really.big = TRUE))
     fit$ress[1 + seq_len(largest)]
   }
 }

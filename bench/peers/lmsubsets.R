@@ -8,5 +8,5 @@ serve(
     rss <- lmSubsets(named(X), y)$submodel$RSS
     rss[!is.na(rss)]
   },
-  bic = function(X, y) lmSelect(named(X), y, penalty = "BIC")$submodel$RSS[1]
+  bic = function(X, y) deviance(lmSelect(named(X), y, penalty = "BIC"))
 )

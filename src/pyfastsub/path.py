@@ -1,6 +1,6 @@
 """The candidate models that a solver offers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -24,6 +24,8 @@ class Path:
         The standard deviation of each design column, to put coefficients on one scale.
     columns
         The columns of `path_` in order, each an array or a list.
+    deferred
+        Makes further columns, which would take much of a small fit's time and may never be read.
     """
 
     coef: Floats
@@ -31,6 +33,7 @@ class Path:
     rss: Floats
     spread: Floats
     columns: dict[str, Any]
+    deferred: Callable[[], Mapping[str, Any]] = dict
 
     @classmethod
     def from_scaled(
@@ -45,13 +48,18 @@ class Path:
         return replace(self, columns={**self.columns, **columns})
 
     @cached_property
+    def all_columns(self) -> dict[str, Any]:
+        return {**self.columns, **self.deferred()}
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """Made on first use, because a DataFrame takes longer than a small fit."""
-        return pd.DataFrame(self.columns)
+        return pd.DataFrame(self.all_columns)
 
     def __len__(self) -> int:
         return len(self.rss)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out the table, whose pickle would tie a model to one version of pandas."""
-        return {name: value for name, value in vars(self).items() if name != "table"}
+        """Plain values only: a DataFrame's pickle would tie a model to one version of pandas."""
+        arrays = {name: getattr(self, name) for name in ("coef", "intercept", "rss", "spread")}
+        return {**arrays, "columns": self.all_columns}

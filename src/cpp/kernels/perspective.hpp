@@ -7,34 +7,15 @@
 //
 // So u and t need only be good, not optimal, and single precision does, less a margin.
 
-// The sum over k < count of weights[k * weight_step] times the vector at rows + k * row_step.
-[[gnu::always_inline]] inline Floats combine(const float* rows, std::ptrdiff_t row_step,
-                                             const float* weights, std::ptrdiff_t weight_step,
-                                             int count) {
-  std::array<Floats, 4> partial{};  // hides the latency of the additions
-  for (; count >= 4; count -= 4) {
-    for (Floats& total : partial) {
-      total += *weights * load(rows);
-      rows += row_step;
-      weights += weight_step;
-    }
-  }
-  for (; count > 0; --count, rows += row_step, weights += weight_step) {
-    partial[0] += *weights * load(rows);
-  }
-  return partial[0] + (partial[1] + partial[2] + partial[3]);
-}
-
 class PerspectiveBound {
  public:
   // `term_of` gives the term of each place, or is empty if all terms are single columns.
   PerspectiveBound(int n_columns, std::span<const int> term_of, Worker& worker)
       : worker_(worker),
+        scaled_(n_columns, worker),
         term_of_(term_of),
         term_totals_(term_of.size()),
         term_widths_(term_of.size()) {
-    vectors_.reset(kVectors, n_columns);
-    scales_.reset(1, n_columns);
     for (const int term : term_of) {
       ++term_widths_[term];
     }
@@ -42,11 +23,8 @@ class PerspectiveBound {
 
   // Raises the lower bound of each of the node's targets, and removes those that pass their limit.
   void tighten(Node& node, const Sieve& sieve) {
-    normalise(node);
-    if (node.ceiling_age++ % kCeilingLifetime == 0) {
-      compute_ceiling(node);
-    }
-    read_ceiling(node);
+    scaled_.assign(node);
+    count_ = node.n_free();
     const bool cold = node.targets.front().cutoff == 0;
     if (cold) {
       guess_cutoffs(node);
@@ -57,7 +35,7 @@ class PerspectiveBound {
     excess_.reshape(node.memory.rows(), count_);
     doubts_.reshape(node.memory.rows(), count_);
     for (const Target& target : node.targets) {
-      multiply(duals_[target.row], node.memory[target.row], kDeviation);
+      scaled_.multiply(duals_[target.row], node.memory[target.row], kDeviation);
     }
     for (int round = 0; round < (cold ? kColdRounds : kRounds) && !node.targets.empty(); ++round) {
       // One stage at a time for all targets, so that their long dependency chains overlap.
@@ -85,115 +63,19 @@ class PerspectiveBound {
 
  private:
   // These affect only the speed, and each has a broad optimum.
-  static constexpr int kCeilingLifetime = 2;  // in nodes
   static constexpr int kRounds = 3;
   static constexpr int kColdRounds = 8;
   static constexpr float kDamping = 0.55F;  // from 0.7, the steps diverge on collinear data
-  static constexpr float kPivotScale = 1.9F;
   static constexpr float kLeastDoubt = 0.02F;
   static constexpr float kLeastSlope = 0.05F;  // per column, in the Newton step
 
-  static constexpr float kFloatRoundoff = 0x1p-24F;
   static constexpr float kSmallestCutoff = 1e-9F;
 
-  enum Vector : std::uint8_t {
-    kScale,        // 1 / sqrt(H_jj)
-    kDeviation,    // sqrt(H_jj)
-    kCoefficient,  // z
-    kCeiling,      // L
-    kInverseCeiling,
-    kInverseSlack,  // 1 / (L - 1)
-    kVectors
-  };
-  Floats get(Vector vector, int start) const { return load(vectors_[vector] + start); }
-
-  void multiply(float* target, const float* source, Vector factors) const {
-    for (int start = 0; start < count_; start += kFloatLanes) {
-      store(target + start, load(source + start) * get(factors, start));
-    }
-  }
-
-  void normalise(const Node& node) {
-    count_ = node.n_free();
-    const int count = count_;
-    const int padded = (count + kFloatLanes - 1) / kFloatLanes * kFloatLanes;
-    const Side& inverse = node.inverse;
-    double* __restrict scales = scales_[0];
-    for (int start = 0; start < padded; start += kLanes) {
-      Vec deviation = load(inverse.diagonal() + start);
-      for (int lane = 0; lane < kLanes; ++lane) {
-        deviation[lane] = std::sqrt(deviation[lane]);
-      }
-      const Vec scale = 1 / deviation;
-      store(scales + start, scale);
-      store_narrowed(vectors_[kScale] + start, scale);
-      store_narrowed(vectors_[kDeviation] + start, deviation);
-      store_narrowed(vectors_[kCoefficient] + start, load(inverse.linear() + start) * scale);
-    }
-    // Padding stands for columns that no model would drop.
-    std::fill(vectors_[kCoefficient] + count, vectors_[kCoefficient] + padded, 1e6F);
-
-    correlations_.reshape(count, count);
-    for (int row = 0; row < count; ++row) {
-      const double* source = inverse.matrix[row];
-      float* target = correlations_[row];
-      store(target + padded - kFloatLanes, Floats{});
-      for (int start = 0; start < count; start += kLanes) {
-        store_narrowed(target + start, load(source + start) * load(scales + start) * scales[row]);
-      }
-      target[row] = 1;
-    }
-  }
-
-  // A Cholesky factorisation of L - H that chooses each L_j as it reaches it, and so cannot fail.
-  // A larger pivot raises L_j and a smaller one raises those still to come; the choice keeps L low
-  // on the columns in doubt, where alone it weakens the bound.
-  void compute_ceiling(Node& node) {
-    const float* doubt = node.memory[Node::kDoubtRow];
-    const float safety = 1 + (kFloatRoundoff * count_ * (count_ + 8));
-    factor_.reshape(count_ + 1, count_);
-    const std::ptrdiff_t stride = factor_.stride();
-    for (int column = count_ - 1; column >= 0; --column) {
-      // Earlier steps come first in the sum, since the latest is not ready as soon.
-      const float* done = factor_[count_ - 1];
-      float* row = factor_[column];
-      Floats spread{};
-      for (int start = 0; start <= column; start += kFloatLanes) {
-        const Floats entries =
-            load(correlations_[column] + start) +
-            combine(done + start, -stride, done + column, -stride, count_ - 1 - column);
-        store(row + start, entries);
-        spread += first_lanes(entries * entries * load(doubt + start), column - start);
-      }
-      const float pivot = 1e-3F + (kPivotScale * std::sqrt(sum(spread) / doubt[column]));
-      const float deviation = vectors_[kDeviation][column];
-      node.memory[Node::kCeilingRow][column] =
-          (row[column] + pivot) * safety * deviation * deviation;
-      const float scale = 1 / std::sqrt(pivot);
-      for (int start = 0; start < column; start += kFloatLanes) {
-        store(row + start, load(row + start) * scale);
-      }
-      if (column % 64 == 63) {
-        worker_.poll();
-      }
-    }
-  }
-
-  // Fixing and dropping columns only lower H, so a ceiling holds for all of a node's descendants.
-  void read_ceiling(const Node& node) {
-    for (int start = 0; start < count_; start += kFloatLanes) {
-      const Floats scale = get(kScale, start);
-      const Floats ceiling =
-          max(load(node.memory[Node::kCeilingRow] + start) * scale * scale, splat(1.0005F));
-      store(vectors_[kCeiling] + start, ceiling);
-      store(vectors_[kInverseCeiling] + start, 1 / ceiling);
-      store(vectors_[kInverseSlack] + start, 1 / (ceiling - 1));
-    }
-  }
+  Floats get(Vector vector, int start) const { return scaled_.get(vector, start); }
 
   // With uncorrelated columns, the r smallest coefficients would go.
   void guess_cutoffs(Node& node) const {
-    std::vector<float> sizes(vectors_[kCoefficient], vectors_[kCoefficient] + count_);
+    std::vector<float> sizes(scaled_.coefficients(), scaled_.coefficients() + count_);
     for (float& size : sizes) {
       size = std::abs(size);
     }
@@ -210,10 +92,8 @@ class PerspectiveBound {
     const float* dual = duals_[target.row];
     float* relaxed = relaxed_[target.row];
     float* squared_strengths = strengths_[target.row];
-    for (int start = 0, count = count_; start < count; start += kFloatLanes) {
-      const Floats coefficient =
-          get(kCoefficient, start) -
-          combine(correlations_[0] + start, correlations_.stride(), dual, 1, count);
+    for (int start = 0; start < count_; start += kFloatLanes) {
+      const Floats coefficient = get(kCoefficient, start) - scaled_.times(dual, start);
       store(relaxed + start, coefficient);
       const Floats alone = coefficient + load(dual + start);
       store(squared_strengths + start, alone * alone * get(kInverseCeiling, start));
@@ -323,20 +203,17 @@ class PerspectiveBound {
             0.5F * (load(doubt + start) + (load(pooled + start) * to_unit_mean) + kLeastDoubt));
     }
     for (const Target& target : node.targets) {
-      multiply(node.memory[target.row], duals_[target.row], kScale);
+      scaled_.multiply(node.memory[target.row], duals_[target.row], kScale);
     }
   }
 
   Worker& worker_;
+  ScaledNode scaled_;
   std::span<const int> term_of_;
   std::vector<float> term_totals_;
   std::vector<float> term_widths_;
   int count_ = 0;
-  Matrix<double> scales_;
-  Matrix<float> vectors_;
-  Matrix<float> correlations_;  // H, scaled
-  Matrix<float> factor_;        // of L - H
-  Matrix<float> duals_;         // these five have a row per target, as in Node::memory
+  Matrix<float> duals_;  // these five have a row per target, as in Node::memory
   Matrix<float> relaxed_;
   Matrix<float> strengths_;
   Matrix<float> excess_;

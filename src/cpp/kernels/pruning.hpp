@@ -5,6 +5,7 @@
 #include "kernels/quadratic.hpp"
 #include "kernels/small_subsets.hpp"
 #include "kernels/node.hpp"
+#include "kernels/scaled_node.hpp"
 #include "kernels/perspective.hpp"
 #include "kernels/branch_and_bound.hpp"
 // clang-format on

@@ -24,8 +24,9 @@ std::vector<Subproblem> search(const Problem& problem, const std::vector<int>& i
                                Method method, std::vector<Subproblem> parts, Budget budget,
                                Incumbents& incumbents, Heartbeat& heartbeat);
 
-// The work that the search cannot avoid, in subsets scored by the fastest kernel. For branch and
-// bound on independent columns that is next to nothing: the rest depends on the data.
+// An estimate of the work that the search cannot avoid, in subsets scored by the fastest kernel.
+// For branch and bound on independent columns that is next to nothing: the rest depends on the
+// data.
 double least_work(const Problem& problem, Method method, const std::vector<int>& included,
                   int max_size);
 

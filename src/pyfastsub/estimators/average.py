@@ -101,6 +101,7 @@ class ModelAverage(ExactModel):
         self._inclusion = problem.candidates.by_design_term(design, average.inclusion)
 
         columns = subset_columns(problem, average.models) | {"weight": average.weights}
+        columns |= problem.criteria.table(average.models.sizes, average.models.unexplained)
         self._top_models = {
             name: [columns[name][row] for row in average.top]
             for name in ("terms", "size", "rss", "r2", self.criterion, "weight")

@@ -292,7 +292,7 @@ class PathModel(LinearModel):
 
     def _chosen_facts(self, *names: str) -> dict[str, Any]:
         """The chosen row's entries in those of these columns that the path has."""
-        columns = self._path.columns
+        columns = self._path.all_columns
         return {name: columns[name][self.chosen_row_] for name in names if name in columns}
 
 

@@ -1,6 +1,7 @@
 """What best subset and stepwise selection share: the path of sizes, and the choice among them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -227,12 +228,11 @@ def subset_columns(problem: SubsetProblem, subsets: Subsets) -> dict[str, Any]:
         "terms": [tuple(map(name_of, terms)) for terms in subsets.terms],
         "rss": subsets.unexplained * problem.factor.tss,
         "r2": 1 - subsets.unexplained,
-        **problem.criteria.table(subsets.sizes, subsets.unexplained),
     }
 
 
 def _make_path(problem: SubsetProblem, subsets: Subsets) -> Path:
     columns = subset_columns(problem, subsets)
-    return Path(
-        *problem.factor.unscale(subsets.scaled), columns["rss"], problem.factor.spread, columns
-    )
+    coef, intercept = problem.factor.unscale(subsets.scaled)
+    criteria = partial(problem.criteria.table, subsets.sizes, subsets.unexplained)
+    return Path(coef, intercept, columns["rss"], problem.factor.spread, columns, criteria)

@@ -108,7 +108,7 @@ def _least_work(problem: SubsetProblem, exhaustive: bool, max_size: int) -> floa
 def best_subsets(problem: SubsetProblem, goal: Goal, resources: Resources) -> Proof:
     """Search until the goal is proven or the deadline has passed."""
     if resources.deadline == math.inf:
-        _refuse_if_hopeless(problem, goal, _HOPELESS_WORK * resources.reach)
+        _check_work(problem, goal, _HOPELESS_WORK * resources.reach)
     start = goal.incumbents(np.where(goal.wanted, np.inf, -1).tolist(), [])
     seconds = max(resources.seconds_left, _SECONDS_TO_START / resources.n_searches)
     _core.start_search(problem.core, problem.candidates.included, seconds, start, keep_alive)
@@ -124,21 +124,19 @@ def best_subsets(problem: SubsetProblem, goal: Goal, resources: Resources) -> Pr
     models = goal.incumbents(limits, first_models + proven).models()
     subsets = problem.fit([columns for columns, _ in models])
 
-    floor = np.min([search.limits, *(part.lower + _closed(part, goal) for part in left)], axis=0)
+    floor = np.array(search.limits)
+    for lower in (part.lower for part in left):
+        floor[: len(lower)] = np.minimum(floor[: len(lower)], lower)
     floor = np.maximum(floor, problem.core.basis_rss if problem.core.full_rank else 0)
     floor[: problem.min_size + 1] = np.inf  # There is one model of this size, and none smaller.
     return Proof(subsets, floor, is_complete=not left)
-
-
-def _closed(part: _core.Subproblem, goal: Goal) -> list[float]:
-    return [math.inf] * (goal.max_size + 1 - len(part.lower))
 
 
 def _dependencies(problem: SubsetProblem) -> str:
     return f"each of {len(problem.core.dependencies)} linear dependencies multiplies the work"
 
 
-def _refuse_if_hopeless(problem: SubsetProblem, goal: Goal, most_work: float) -> None:
+def _check_work(problem: SubsetProblem, goal: Goal, most_work: float) -> None:
     largest = int(np.flatnonzero(goal.wanted)[-1])
     work = _least_work(problem, goal.exhaustive, largest)
     is_wide = problem.n_columns > problem.saturated_size

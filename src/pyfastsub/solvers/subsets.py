@@ -142,7 +142,7 @@ class SubsetProblem:
     def n_columns(self) -> int:
         return sum(map(len, self.candidates.columns))
 
-    @property
+    @cached_property
     def min_size(self) -> int:
         return sum(len(self.candidates.columns[term]) for term in self.candidates.included)
 
@@ -157,7 +157,9 @@ class SubsetProblem:
 
     @cached_property
     def criteria(self) -> Criteria:
-        return Criteria(self.factor, self.n_columns, len(self.core.basis), self.core.basis_rss)
+        factor, full = self.factor, (len(self.core.basis), self.core.basis_rss)
+        data = factor.n_rows, factor.centred, factor.tss, factor.log_weight
+        return Criteria(*data, self.n_columns, *full)
 
     def whole(self, max_size: int) -> list[_core.Subproblem]:
         """All of the work, as a list of parts."""
