@@ -88,6 +88,7 @@ def test_fit_after_a_fork():
         assert pool.apply_async(selected).get(60) == expected
 
 
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer keeps freed memory")
 def test_a_thousand_fits_leak_nothing():
     X, y = problem(60, 16)
     models = [
@@ -104,10 +105,11 @@ def test_a_thousand_fits_leak_nothing():
         gc.collect()
         return psutil.Process().memory_info().rss, len(gc.get_objects()), sys.getrefcount(X)
 
-    before = memory_after(40)
-    bytes_, objects, references = np.subtract(memory_after(200), before)
-    assert (objects < 100, references) == (True, 0)
-    assert bytes_ < 2e6 or "ASAN_OPTIONS" in os.environ  # The sanitizer holds on to freed memory.
+    # The allocator grows now and then, but a leak would grow in every batch.
+    bytes_, objects, references = np.diff([memory_after(50) for _ in range(5)], axis=0).min(axis=0)
+    assert bytes_ < 20_000
+    assert objects < 20
+    assert references == 0
 
 
 @pytest.fixture
