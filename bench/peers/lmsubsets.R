@@ -8,5 +8,11 @@ serve(
     rss <- lmSubsets(named(X), y)$submodel$RSS
     rss[!is.na(rss)]
   },
-  bic = function(X, y) deviance(lmSelect(named(X), y, penalty = "BIC"))
+  bic = function(X, y) {
+    fit <- lmSelect(named(X), y, penalty = "BIC")
+    # lmSelect never offers the model with the intercept alone.
+    tss <- sum((y - mean(y))^2)
+    penalty <- length(y)^((length(variable.names(fit)) - 1) / length(y))
+    if (deviance(fit) * penalty < tss) deviance(fit) else tss
+  }
 )
