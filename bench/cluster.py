@@ -62,13 +62,15 @@ def main() -> None:
     parser.add_argument("--family", choices=FAMILIES, default="short")
     parser.add_argument("--columns", type=int, default=120)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--workers", type=int, nargs="*", default=[1, 2], help="real, in Dask")
+    parser.add_argument("--projected", type=int, nargs="*", default=[64, 1024])
     options = parser.parse_args()
     problem = make(options.family, options.columns, options.seed)
 
     alone, answer = fit(problem)
     print(f"one thread, no executor: {alone:.1f} s", flush=True)
     seconds = {}
-    for n_workers in (1, 2):
+    for n_workers in options.workers:
         cluster = LocalCluster(
             n_workers=n_workers, threads_per_worker=1, dashboard_address="127.0.0.1:0"
         )
@@ -76,10 +78,10 @@ def main() -> None:
             fit(make("half", 40), executor=client)  # The workers import the library.
             seconds[n_workers], found = fit(problem, executor=client)
         verdict = "agrees" if found == answer else "DISAGREES"
-        speedup = seconds[1] / seconds[n_workers]
+        speedup = seconds[options.workers[0]] / seconds[n_workers]
         print(f"{n_workers} Dask workers: {seconds[n_workers]:.1f} s, {speedup:.2f}x, {verdict}")
 
-    for n_workers in 64, 1024:
+    for n_workers in options.projected:
         simulated = SimulatedCluster(n_workers, HOUR / alone)
         with patch("pyfastsub.solvers.best_subset.run", simulated.run):
             verdict = "agrees" if fit(problem)[1] == answer else "DISAGREES"

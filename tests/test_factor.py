@@ -95,7 +95,7 @@ def test_errors_equal_those_of_the_predictions(centred):
     rows, weights = draw(60, 5)
     train, test = (in_parts(rows[i], weights[i], 1, centred) for i in np.s_[:40, 40:])
     scaled = np.random.default_rng(1).standard_normal((4, 5))
-    coef, intercept = train.unscale(scaled)
+    coef, intercept = train.unscale(scaled.copy())
     squares = (rows[:, :-1] @ coef.T + intercept - rows[:, -1:]) ** 2
     assert_allclose(train.rss(scaled), weights[:40] @ squares[:40])
     assert_allclose(train.held_out_mse(scaled, test), np.average(squares[40:], 0, weights[40:]))

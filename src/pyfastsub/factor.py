@@ -136,8 +136,11 @@ class Factor:
         return replace(self, moments=moments, root=root)
 
     def unscale(self, scaled: Floats) -> tuple[Floats, Floats]:
-        """Coefficients and intercepts on the data's scale, for one model or one in each row."""
-        coef = scaled * self.norm[-1]
+        """Coefficients and intercepts on the data's scale, for one model or one in each row.
+
+        `scaled` is overwritten, since a path for wide data is as large as the data.
+        """
+        coef = np.multiply(scaled, self.norm[-1], out=scaled)
         coef *= self.inverse_norm
         origin, offset, _ = self.moments
         return coef, (origin[-1] - coef @ origin[:-1]) + (offset[-1] - coef @ offset[:-1])

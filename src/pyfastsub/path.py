@@ -39,7 +39,7 @@ class Path:
     def from_scaled(
         cls, factor: Factor, scaled: Floats, labels: Mapping[str, Any], rss: Floats | None = None
     ) -> Self:
-        """From coefficients on the unit-norm scale. The columns are `labels`, rss and r2."""
+        """From coefficients on the unit-norm scale, which it overwrites. Adds rss and r2."""
         rss = factor.rss(scaled) if rss is None else rss
         r2 = 1 - rss / factor.tss if factor.tss > 0 else np.full(len(rss), np.nan)
         return cls(*factor.unscale(scaled), rss, factor.spread, {**labels, "rss": rss, "r2": r2})

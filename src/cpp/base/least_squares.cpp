@@ -72,7 +72,7 @@ void LeastSquares::reflect(int position, double* vector) const {
 }
 
 void LeastSquares::rotate(int column, std::vector<double>& rotated) const {
-  rotated.assign(problem_.column(column), problem_.column(column) + problem_.n_rows);
+  problem_.copy_column(column, rotated);
   for (int position = 0; position < size(); ++position) {
     reflect(position, rotated.data());
   }
@@ -124,7 +124,7 @@ bool LeastSquares::push_if_independent(int column) {
 
 std::span<const double> LeastSquares::rotated_response() const {
   if (columns_.empty()) {
-    return {problem_.column(problem_.response), static_cast<std::size_t>(problem_.n_rows)};
+    return problem_.y;
   }
   return steps_[size() - 1].response;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "base/least_squares.hpp"
 
@@ -17,19 +18,23 @@ Problem::Problem(std::span<const double> root, int n_rows, const std::vector<Col
       n_observations(n_observations),
       dimension(std::min<double>(centred ? n_observations - 1 : n_observations, n_rows)),
       rank_tolerance(rank_tolerance),
-      height(response + 1, n_rows),
+      height(response + 1),
       terms(term_columns.size()),
       term_of(response, -1),
       order(terms.size()),
       place(terms.size()),
-      columns_(response + 1, n_rows) {
-  for (int index = 0; index <= response; ++index) {
-    for (int row = 0; row < n_rows; ++row) {
-      columns_[index][row] = root[(row * (response + std::size_t{1})) + index];
+      root_(root) {
+  for (int line = 0; line < n_rows; ++line) {
+    for (int index = 0; index <= response; ++index) {
+      height[index] = row(line)[index] != 0 ? line + 1 : height[index];
     }
-    while (height[index] > 0 && column(index)[height[index] - 1] == 0) {
-      --height[index];
-    }
+  }
+  copy_column(response, y);
+  constexpr std::size_t kMostCopied = 1 << 18;
+  for (int index = 0; index < response && root.size() <= kMostCopied; ++index) {
+    std::vector<double> column;
+    copy_column(index, column);
+    columns_.push_back(std::move(column));
   }
   for (int term = 0; term < n_terms(); ++term) {
     terms[term].columns = term_columns[term];
@@ -49,6 +54,17 @@ Problem::Problem(std::span<const double> root, int n_rows, const std::vector<Col
     place[order[position]] = position;
   }
   find_basis(heartbeat);
+}
+
+void Problem::copy_column(int index, std::vector<double>& out) const {
+  if (index < columns_.size()) {
+    out = columns_[index];
+    return;
+  }
+  out.resize(n_rows);
+  for (int line = 0; line < n_rows; ++line) {
+    out[line] = row(line)[index];
+  }
 }
 
 bool Problem::admits(const Columns& columns) const {

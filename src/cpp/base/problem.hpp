@@ -1,12 +1,12 @@
 // A regression whose terms are to be selected.
 #pragma once
 
+#include <cstddef>
 #include <limits>
 #include <span>
 #include <vector>
 
 #include "base/heartbeat.hpp"
-#include "base/matrix.hpp"
 
 namespace pyfastsub {
 
@@ -35,12 +35,14 @@ struct Dependency {
 };
 
 struct Problem {
-  // `root` is row-major, with y last. Only its cross-products matter. `needs` must be transitive.
+  // `root` is row-major, with y last, and must outlive the problem. Only its cross-products matter.
+  // `needs` must be transitive.
   Problem(std::span<const double> root, int n_rows, const std::vector<Columns>& term_columns,
           const std::vector<std::vector<int>>& needs, double n_observations, bool centred,
           double rank_tolerance, Heartbeat& heartbeat);
 
-  const double* column(int index) const { return columns_[index]; }
+  const double* row(int index) const { return &root_[index * (response + std::size_t{1})]; }
+  void copy_column(int index, std::vector<double>& out) const;
   int n_terms() const { return static_cast<int>(terms.size()); }
 
   // Whether these sorted columns make up whole terms, with all that those need.
@@ -52,6 +54,7 @@ struct Problem {
   double n_observations;
   double dimension;  // a model of this size fits any y
   double rank_tolerance;
+  std::vector<double> y;
   std::vector<int> height;  // per column: the rows below this are zero
 
   std::vector<Term> terms;
@@ -69,7 +72,8 @@ struct Problem {
  private:
   void find_basis(Heartbeat& heartbeat);
 
-  Matrix<double> columns_;
+  std::span<const double> root_;
+  std::vector<std::vector<double>> columns_;  // a copy that is quicker to read, unless it is large
 };
 
 }  // namespace pyfastsub

@@ -62,13 +62,16 @@ void bind_problem(py::module_& module) {
                        const std::vector<Columns>& terms, const std::vector<Terms>& needs,
                        double n_observations, bool centred, double rank_tolerance,
                        const py::function& listener) {
-        const std::span values(root.data(), root.size());
-        const auto n_rows = static_cast<int>(root.shape(0));
-        return unlocked(listener, [&](Heartbeat& heartbeat) {
-          return std::make_unique<Problem>(values, n_rows, terms, needs, n_observations, centred,
-                                           rank_tolerance, heartbeat);
-        });
-      }))
+             const std::span values(root.data(), root.size());
+             const auto n_rows = static_cast<int>(root.shape(0));
+             return unlocked(listener, [&](Heartbeat& heartbeat) {
+               return std::make_unique<Problem>(values, n_rows, terms, needs, n_observations,
+                                                centred, rank_tolerance, heartbeat);
+             });
+           }),
+           // The problem reads the array in place, so it must not be a converted copy.
+           py::arg().noconvert(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+           py::keep_alive<1, 2>())
       .def_readonly("basis", &Problem::basis)
       .def_readonly("basis_rss", &Problem::basis_rss)
       .def_readonly("dependencies", &Problem::dependencies)

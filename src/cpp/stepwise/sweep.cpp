@@ -21,13 +21,12 @@ void Sweep::restart() {
   vectors_.reshape(problem_.n_rows, count);
   square_.assign(count, 0);
   inner_.assign(count, 0);
-  const double* response = problem_.column(problem_.response);
-  for (int column = 0; column < count; ++column) {
-    for (int row = 0; row < problem_.n_rows; ++row) {
-      const double entry = problem_.column(column)[row];
+  for (int row = 0; row < problem_.n_rows; ++row) {
+    for (int column = 0; column < count; ++column) {
+      const double entry = problem_.row(row)[column];
       vectors_[row][column] = entry;
       square_[column] += entry * entry;
-      inner_[column] += entry * response[row];
+      inner_[column] += entry * problem_.y[row];
     }
   }
 }

@@ -158,7 +158,7 @@ class OLS(LinearModel):
         self.f_pvalue_ = float(fdtrc(rank, freedom, self.f_statistic_))
 
         self.coef_, self.stderr_ = np.zeros(size), np.full(size, np.nan)
-        self.coef_[fit.columns], intercept = fit.factor.unscale(fit.scaled)
+        self.coef_[fit.columns], intercept = fit.factor.unscale(fit.scaled.copy())
         self.stderr_[fit.columns] = self.rse_ * np.hypot.reduce(
             self._whitening[fit.columns], axis=1, initial=0
         )
