@@ -92,16 +92,16 @@ def test_no_limit_at_128_columns():
 
 
 @pytest.mark.parametrize("options", [{}, {"all_sizes": False}, {"tolerance": 0.01}, {"n_best": 3}])
-def test_answer_is_the_same_on_any_threads_and_instruction_set(options, monkeypatch):
-    X, y = correlated(np.random.default_rng(6), 70, 46)
+@pytest.mark.parametrize("shape", [(70, 46), (3000, 35)])
+def test_answer_is_the_same_on_any_threads_and_instruction_set(shape, options, monkeypatch):
+    X, y = correlated(np.random.default_rng(6), *shape)
     X[:, 20] = X[:, 4]
     paths = []
     for name in _core.supported_instruction_sets():
         monkeypatch.setenv("PYFASTSUB_SIMD", name)
         paths += [BestSubset(n_jobs=n, **options).fit(X, y).path_ for n in (1, 2, 5)]
     for path in paths[1:]:
-        assert list(path.terms) == list(paths[0].terms)
-        assert list(path.optimal) == list(paths[0].optimal)
+        assert path.equals(paths[0])  # to the last bit, so that no tie can fall differently
 
 
 def test_unknown_instruction_set_is_named(monkeypatch):

@@ -1,4 +1,6 @@
-// The loops behind rows.hpp, compiled once per instruction set.
+// The loops behind rows.hpp, compiled once per instruction set. Each copy must give the same bits,
+// or ties between models could fall differently: so sums run in an order that does not depend on
+// the vector width, and the build forbids fused multiply-adds here.
 
 // Columns normalised together, so that the three passes over a wide matrix stay in cache.
 constexpr Index kPanel = 256;
@@ -88,21 +90,37 @@ inline void add_scaled(const double* gram, const double* ratio, Index width, dou
   }
 }
 
-// A column of the rows being absorbed. It is short enough to stay in registers as the reflector.
-constexpr int kStripVectors = kLanes == 8 ? 16 : 8;
-constexpr Index kStripRows = kStripVectors * kLanes;
+// A column of the rows being absorbed. The widest registers can hold one as the reflector.
+constexpr Index kStripRows = 128;
 struct alignas(64) Strip {
   std::array<double, kStripRows> values;
 };
 
-inline double strip_dot(const Strip& a, const Strip& b) {
-  Vec even{};
-  Vec odd{};
-  for (Index i = 0; i < kStripRows; i += 2 * kLanes) {
-    even += load(&a.values[i]) * load(&b.values[i]);
-    odd += load(&a.values[i + kLanes]) * load(&b.values[i + kLanes]);
+// The sum of every kApart-th lane from `lane` on, in the order of folding the vector in halves.
+template <int kApart>
+inline double folded(Vec value, int lane) {
+  if constexpr (kApart == kLanes) {
+    return value[lane];
+  } else {
+    return folded<2 * kApart>(value, lane) + folded<2 * kApart>(value, lane + kApart);
   }
-  return sum(even + odd);
+}
+
+inline double strip_dot(const Strip& a, const Strip& b) {
+  constexpr int kSums = 16;
+  std::array<Vec, kSums / kLanes> partial{};
+  for (Index i = 0; i < kStripRows; i += kSums) {
+    for (int k = 0; k < partial.size(); ++k) {
+      partial[k] += load(&a.values[i + (k * kLanes)]) * load(&b.values[i + (k * kLanes)]);
+    }
+  }
+  // Both folds add entry i + half to entry i.
+  for (int half = partial.size() / 2; half > 0; half /= 2) {
+    for (int k = 0; k < half; ++k) {
+      partial[k] += partial[k + half];
+    }
+  }
+  return folded<1>(partial[0], 0);
 }
 
 // Reflects the strips into the triangle, one column at a time. `steps` is scratch.
