@@ -218,7 +218,10 @@ class BranchAndBound {
   // Gives an idle thread the largest waiting subtree, or gives everything back to the planner.
   void share_work() {
     worker_.poll();
-    const bool stop = worker_.out_of_time() || sieve_.unresolved();
+    constexpr double kMostStackBytes = 3e8;  // reached only with hundreds of free columns
+    const double stack_bytes =
+        2.0 * sizeof(double) * depth_ * reduced_.n_free() * reduced_.n_free();
+    const bool stop = worker_.out_of_time() || sieve_.unresolved() || stack_bytes > kMostStackBytes;
     for (int level = 0; stop ? level <= depth_ : level < depth_ && worker_.others_idle(); ++level) {
       if (!nodes_[level].targets.empty()) {
         hand_back(nodes_[level]);
