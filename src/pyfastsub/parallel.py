@@ -46,6 +46,11 @@ def check_abandoned() -> None:
         raise CancelledError
 
 
+def keep_alive(_share_left: float) -> None:
+    """The core's listener where there is no progress to show."""
+    check_abandoned()
+
+
 def thread_map(
     function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
 ) -> Generator[Result, None, None]:

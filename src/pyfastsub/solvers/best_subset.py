@@ -10,7 +10,8 @@ import numpy as np
 from pyfastsub import _core
 from pyfastsub._types import Bools, Floats, Listener
 from pyfastsub.jobs import Parts, Resources, run
-from pyfastsub.solvers.subsets import SubsetProblem, Subsets, keep_alive
+from pyfastsub.parallel import keep_alive
+from pyfastsub.solvers.subsets import SubsetProblem, Subsets
 
 Models = list[tuple[list[int], float]]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyfastsub import _core
 from pyfastsub._types import Floats
-from pyfastsub.parallel import check_abandoned
+from pyfastsub.parallel import keep_alive
 from pyfastsub.solvers.penalised import Penalised
 from pyfastsub.solvers.ridge import ridge_path
 
@@ -40,7 +40,7 @@ def lasso_path(
             positive,
             tolerance,
             min(max_iterations, 2**30),
-            lambda _: check_abandoned(),
+            keep_alive,
             coef,
         )
     scaled = problem.complete(coef)

@@ -2,7 +2,7 @@
 
 from pyfastsub import _core
 from pyfastsub.factor import RANK_TOLERANCE
-from pyfastsub.parallel import check_abandoned
+from pyfastsub.parallel import keep_alive
 from pyfastsub.solvers.components import Components
 from pyfastsub.solvers.penalised import Penalised
 
@@ -15,6 +15,6 @@ def pls_components(problem: Penalised, count: int) -> Components:
     """
     count = min(count, problem.max_rank)
     found, weights, rotations, gains = _core.pls_components(
-        problem.root, problem.relative_scale, count, RANK_TOLERANCE, lambda _: check_abandoned()
+        problem.root, problem.relative_scale, count, RANK_TOLERANCE, keep_alive
     )
     return Components(weights[:found], rotations[:found], gains[:found])

@@ -1,7 +1,8 @@
 """Forward and backward stepwise selection."""
 
 from pyfastsub import _core
-from pyfastsub.solvers.subsets import SubsetProblem, Subsets, keep_alive
+from pyfastsub.parallel import keep_alive
+from pyfastsub.solvers.subsets import SubsetProblem, Subsets
 
 
 def stepwise_path(

@@ -12,12 +12,7 @@ from pyfastsub._types import Floats, Ints
 from pyfastsub.criteria import Criteria
 from pyfastsub.design import Design
 from pyfastsub.factor import RANK_TOLERANCE, Factor
-from pyfastsub.parallel import check_abandoned
-
-
-def keep_alive(_share_left: float) -> None:
-    """The core's listener where there is no progress to show."""
-    check_abandoned()
+from pyfastsub.parallel import keep_alive
 
 
 @dataclass(frozen=True)
