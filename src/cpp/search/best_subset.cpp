@@ -208,8 +208,8 @@ class Planner {
       }
     }
     Sieve filter = sieve();
-    if (filter
-            .unresolved()) {  // Fixing what explains y brings the remaining differences into view.
+    if (filter.unresolved()) {
+      // Fixing what explains y brings the remaining differences into view.
       branch(reduction_.strongest_term());
     } else if (method_ == Method::kBound) {
       branch_and_bound(filter, worker_);
@@ -321,7 +321,8 @@ double least_work(const Problem& problem, Method method, const std::vector<int>&
   }
   const Costs costs(problem, method, widths, n_free, max_size - n_fixed);
   const auto [n_dependencies, n_remedies] = separate_dependencies(problem, whole);
-  // These two are as measured. The bound is at its weakest on a square system.
+  // Both are rough fits to timings, the first on the high side since its cure is easy. The bound is
+  // at its weakest on a square system.
   constexpr double kShortestSearch = 5e5;
   const int surplus = surplus_columns(problem, n_fixed + n_free);
   const double square_search = surplus > 0 ? std::pow(costs.growing(), 0.45) : 0;
