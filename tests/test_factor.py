@@ -52,6 +52,37 @@ def test_constant_columns_are_exactly_zero(shape):
     assert not factor.root[:, 1].any()
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("n_parts", [1, 7, 300])
+@pytest.mark.parametrize("shape", SHAPES[1:])
+def test_rounding_is_no_variation_however_the_rows_are_divided(shape, n_parts, dtype):
+    rows, weights = draw(*shape)
+    wobble = np.arange(len(rows)) % 3
+    rows[:, 1] = dtype(0.1) + wobble.astype(dtype) * np.spacing(dtype(0.1))
+    factor = in_parts(rows, weights, n_parts)
+    rows[:, 1] = 0.1
+    expected = in_parts(rows, weights)
+    assert factor.norm[1] == 0
+    assert_allclose(factor.root.T @ factor.root, expected.gram, atol=1e-13)
+
+
+@pytest.mark.parametrize("n_parts", [1, 50])
+@pytest.mark.parametrize(
+    "column",
+    [
+        1e7 + np.arange(100) % 2,
+        1e9 + np.arange(100) % 3,
+        1e6 + np.arange(100) % 2 / 4 * 1.1,
+        1e5 + (np.arange(100) == 0) / 8,
+        1.7e15 + np.arange(100),
+        1 + np.arange(100) * 1e-14,
+    ],
+)
+def test_a_little_variation_about_a_large_mean_is_kept(column, n_parts):
+    factor = in_parts(np.c_[column, column], n_parts=n_parts)
+    assert_allclose(factor.norm, np.std(column - column[1]) * 10, rtol=1e-12)
+
+
 def test_large_means_merge_without_loss():
     rows = draw(200, 3)[0] + 1e9
     exact = np.array([[Fraction(value) for value in row] for row in rows])

@@ -1,6 +1,7 @@
 """All that least squares needs to know about a set of rows, in a form that merges."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -20,9 +21,12 @@ _SMALL_WORK = 500_000
 _NARROW = 80
 # Rounding the cross-products changes any RSS by about 1e-16 times the norm of their inverse.
 _LARGEST_INVERSE_GRAM = 1e4
+# A column is constant if its standard deviation is under this share of its mean: a few roundings.
+_ROUNDING = 8 * 2.0**-52
+_FLOAT32_ROUNDING = 2 * 2.0**-23
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # never changed once made, but freezing it would slow down a small fit
 class Factor:
     """The weighted means, norms and cross-products of the columns [X y].
 
@@ -41,6 +45,12 @@ class Factor:
     root
         A C-ordered matrix with unit-norm or zero columns whose cross-products are the data's. It is
         upper triangular if square. Wide data has fewer rows than columns here: its own rows.
+    exact
+        Where columns that vary by rounding alone were made constant, the factor before that. Merges
+        start from it, so the verdict on a set of rows does not depend on how they were divided.
+    grain
+        For the columns that barely vary, the largest power of two that divides all their values.
+        None if every column clearly varies, or is 0.
     """
 
     n_rows: int
@@ -49,6 +59,8 @@ class Factor:
     moments: Floats
     root: Floats
     log_weight: float
+    exact: "Factor | None" = None
+    grain: Floats | None = None
 
     @classmethod
     def from_rows(cls, rows: Floats, weights: Floats | None = None, centred: bool = True) -> Self:
@@ -63,25 +75,46 @@ class Factor:
         if root is None:
             root = _compress(rows)
         log_weight = 0.0 if weights is None else float(np.log(weights).sum())
-        return cls(len(rows), total_weight, centred, moments, root, log_weight)._knowing(gram)
+
+        def grain(columns: Ints) -> Floats:
+            origin, offset, norm = moments[:, columns]
+            steps = rows[:, columns] * norm / (1 if weights is None else np.sqrt(weights)[:, None])
+            return np.asarray(_lowest_bit(origin + (offset + steps)).min(axis=0))
+
+        factor = cls(len(rows), total_weight, centred, moments, root, log_weight)
+        return factor._knowing(gram)._without_rounding(grain)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
         """The factor of all the parts' rows together."""
         if len(parts) == 1:
             return parts[0]
-        weights = [part.total_weight for part in parts]
-        moments, ratios, shifts = _core.pool_moments([part.moments for part in parts], weights)
-        roots = [part.root for part in parts]
+        exact, weights, all_moments, roots = [], [], [], []
+        n_rows, log_weight, is_doubtful = 0, 0.0, False
+        for given in parts:  # one loop, since this is much of a small cross-validation's time
+            exact.append(part := given.exact or given)
+            weights.append(part.total_weight)
+            all_moments.append(part.moments)
+            roots.append(part.root)
+            n_rows += part.n_rows
+            log_weight += part.log_weight
+            is_doubtful |= part.grain is not None
+        moments, ratios, shifts = _core.pool_moments(all_moments, weights)
         gram = None
         if _suits_cross_products(sum(map(len, roots)), moments.shape[1]):
-            gram = _merged_gram(parts, ratios, shifts)
+            gram = _merged_gram(exact, ratios, shifts)
         root = _trusted_cholesky(gram)
         if root is None:
             root = _compress(_core.stack_roots(roots, ratios, shifts))
-        n_rows = sum(part.n_rows for part in parts)
-        log_weight = sum(part.log_weight for part in parts)
-        return cls(n_rows, sum(weights), parts[0].centred, moments, root, log_weight)._knowing(gram)
+
+        def grain(columns: Ints) -> Floats:
+            return np.asarray(np.min([part._known_grain()[columns] for part in exact], axis=0))
+
+        factor = cls(n_rows, sum(weights), parts[0].centred, moments, root, log_weight)._knowing(
+            gram
+        )
+        # A column that clearly varies in every part does so in the whole.
+        return factor._without_rounding(grain) if is_doubtful else factor
 
     @property
     def n_columns(self) -> int:
@@ -133,7 +166,9 @@ class Factor:
         """The factor of these columns of X, in this order, and y."""
         kept = np.append(np.asarray(columns, dtype=np.intp), self.n_columns)
         moments, root = self.moments.take(kept, axis=1), _compress(self.root.take(kept, axis=1))
-        return replace(self, moments=moments, root=root)
+        exact = self.exact and self.exact.take(columns)
+        grain = None if self.grain is None else self.grain[kept]
+        return replace(self, moments=moments, root=root, exact=exact, grain=grain)
 
     def unscale(self, scaled: Floats) -> tuple[Floats, Floats]:
         """Coefficients and intercepts on the data's scale, for one model or one in each row.
@@ -163,10 +198,42 @@ class Factor:
         arrays = {name: np.require(state[name], requirements="A") for name in ("moments", "root")}
         self.__dict__.update(state | arrays)
 
+    def _without_rounding(self, find_grain: Callable[[Ints], Floats]) -> Self:
+        """With the columns, y included, that vary by their own rounding alone made constant."""
+        norm, root_weight = self.moments[2], math.sqrt(self.total_weight)
+        size = np.abs(self.moments[0])
+        is_level = norm < size * (_FLOAT32_ROUNDING * root_weight)
+        if not np.count_nonzero(is_level):
+            return self
+        grain = self.grain = np.full(len(norm), np.inf)
+        if not np.count_nonzero(is_level := is_level & (norm > 0)):
+            return self
+        grain[is_level] = find_grain(np.flatnonzero(is_level))
+        # Fractions that end at their 24th bit were rounded to float32, whatever holds them now.
+        is_float32 = (grain < 1) & (size * 2.0**-25 <= grain) & (grain <= size * 2.0**-22)
+        is_noise = (norm > 0) & (is_float32 | (norm < size * (_ROUNDING * root_weight)))
+        if not is_noise.any():
+            return self
+        moments = self.moments.copy()
+        moments[2, is_noise] = 0
+        return replace(self, moments=moments, root=_compress(self.root * ~is_noise), exact=self)
+
+    def _known_grain(self) -> Floats:
+        """`grain`, with that of the constants. Infinite where it was not looked for."""
+        grain = np.inf if self.grain is None else self.grain
+        return np.where(self.norm == 0, _lowest_bit(self.mean), grain)
+
     def _knowing(self, gram: Floats | None) -> Self:
         if gram is not None:
             self.__dict__["gram"] = gram
         return self
+
+
+def _lowest_bit(values: Floats) -> Floats:
+    fraction, exponent = np.frexp(values)
+    digits = np.ldexp(fraction, 53).astype(np.int64)
+    bit: Floats = np.ldexp(digits & -digits, exponent - 53)
+    return bit
 
 
 def _row_squares(matrix: Floats) -> Floats:
