@@ -65,6 +65,13 @@ def reference_folds(n_rows):
     return PredefinedSplit(np.arange(n_rows) % 10)
 
 
+def over_folds(errors, weights):
+    """The mean and standard error of a row per fold, by glmnet's formulas."""
+    mean = np.average(errors, 0, weights)
+    variance = np.average((errors - mean) ** 2, 0, weights)
+    return mean, np.sqrt(variance / (len(errors) - 1 or np.nan))
+
+
 def correlated(n, p, correlation=0.0, noise=1.0, seed=0):
     """Random arrays whose neighbouring columns correlate, with y made from five of them."""
     rng = np.random.default_rng(seed)

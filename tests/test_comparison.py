@@ -30,17 +30,28 @@ def test_equals_nested_cross_validation_by_scikit_learn():
 
 def test_weights_and_groups_reach_the_inner_fits():
     X, y = correlated(60, 6)
-    weights, groups = np.arange(60) % 4, np.arange(60) % 9
+    weights, groups = np.arange(60) % 4 * (1 + np.arange(60) % 9), np.arange(60) % 9
     ridge = Ridge(cv=GroupKFold(3))
     estimators = {"ridge": ridge, "ours": OLS(), "theirs": LinearRegression()}
     table = compare(estimators, X, y, GroupKFold(3), sample_weight=weights, groups=groups)
-    errors = []
+    errors, totals = [], []
     for train, test in GroupKFold(3).split(X, y, groups):
         train = train[weights[train] > 0]
         model = clone(ridge).fit(X[train], y[train], weights[train], groups[train])
         errors.append(np.average((model.predict(X[test]) - y[test]) ** 2, weights=weights[test]))
-    assert_allclose(table.loc["ridge", "cv_mse"], np.mean(errors))
+        totals.append(weights[test].sum())
+    assert_allclose(table.loc["ridge", ["cv_mse", "cv_se"]], datasets.over_folds(errors, totals))
     assert_allclose(table.loc["ours"], table.loc["theirs"], atol=1e-12)
+
+
+@pytest.mark.parametrize("cv", [None, 5])
+def test_groups_keep_a_subjects_rows_out_of_its_own_tuning(cv):
+    rng, subject = np.random.default_rng(0), np.arange(30).repeat(5)
+    X = rng.normal(size=(30, 40))[subject] + 0.01 * rng.normal(size=(150, 40))
+    y = rng.normal(size=30)[subject]
+    table = compare([Lasso(n_alphas=20)], X, y, cv, groups=subject)
+    assert table.cv_mse.iloc[0] > y.var() / 2
+    assert table["size"].iloc[0] < 15
 
 
 def test_a_level_that_one_row_has_is_no_error():

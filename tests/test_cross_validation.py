@@ -16,7 +16,9 @@ def refitted_errors(X, y, splits, alphas):
     def error(alpha, train, test):
         return np.mean((Ridge(alpha).fit(X[train], y[train]).predict(X[test]) - y[test]) ** 2)
 
-    return np.mean([[error(alpha, *split) for alpha in alphas] for split in splits], axis=0)
+    splits = list(splits)
+    errors = [[error(alpha, *split) for alpha in alphas] for split in splits]
+    return np.average(errors, 0, [len(test) for _, test in splits])
 
 
 @pytest.mark.parametrize("estimator", [Ridge, Lasso, PCR, PLS])
@@ -25,9 +27,17 @@ def test_reproduces_r(estimator, rule, answer):
     case = CASES[f"hitters_{estimator.__name__.lower()}"]
     X, y = datasets.hitters()
     model = estimator(case["grid"], cv=datasets.reference_folds(len(y)), rule=rule).fit(X, y)
-    assert_allclose(model.path_["cv_mse"], case["mean_mse"], rtol=1e-9)
+    assert_allclose(model.path_["cv_mse"], case["pooled_mse"], rtol=1e-9)
     assert_allclose(model.path_["cv_se"], case["se"], rtol=1e-9)
     assert case["grid"][model.chosen_row_] == case[answer]
+
+
+def test_weighted_folds_give_glmnets_cvm_and_cvsd():
+    X, y = datasets.hitters()
+    model = Lasso([100, 30, 10], cv=datasets.reference_folds(len(y)))
+    path = model.fit(X, y, 0.5 + np.arange(len(y)) % 5 / 2).path_
+    assert_allclose(path["cv_mse"], [137071.616682, 115477.88577, 115605.148682], rtol=1e-8)
+    assert_allclose(path["cv_se"], [24552.9197007, 22685.4007362, 22364.3220544], rtol=1e-8)
 
 
 @pytest.mark.parametrize("shape", [(41, 6), (65, 45), (14, 30)])
@@ -88,11 +98,6 @@ def test_unusable_folds_are_explained(parameters, message):
         Ridge(**parameters).fit(*correlated(30, 5))
 
 
-def test_groups_are_never_ignored():
-    with pytest.raises(ValueError, match="GroupKFold"):
-        Ridge().fit(*correlated(30, 5), groups=np.arange(30) % 5)
-
-
 def test_a_candidate_missing_from_a_fold_is_not_chosen():
-    errors = FoldErrors(np.array([[np.nan, 5.0, 3.0, 0.0], [0.0, 5.0, 3.0, np.nan]]))
+    errors = FoldErrors(np.array([[np.nan, 5.0, 3.0, 0.0], [0.0, 5.0, 3.0, np.nan]]), np.ones(2))
     assert errors.choose("min") == errors.choose("1se") == 2

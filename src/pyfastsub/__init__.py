@@ -10,6 +10,7 @@ from pyfastsub.estimators.shrinkage import Lasso, Ridge
 from pyfastsub.estimators.stepwise import BackwardStepwise, ForwardStepwise
 from pyfastsub.plots.bars import plot_shares
 from pyfastsub.plots.errors import plot_comparison
+from pyfastsub.span import OutsideSpanWarning
 from pyfastsub.stability import stability
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "ForwardStepwise",
     "Lasso",
     "ModelAverage",
+    "OutsideSpanWarning",
     "Ridge",
     "compare",
     "plot_comparison",

@@ -11,19 +11,18 @@ import pandas as pd
 from pyfastsub._types import Floats
 from pyfastsub.cross_validation import FoldErrors, check_cv_parameters
 from pyfastsub.design import pair_with_rows
-from pyfastsub.estimators.base import LinearModel
-from pyfastsub.folds import make_splits
+from pyfastsub.folds import DEFAULT_FOLDS, make_splits, reads_groups
 from pyfastsub.parallel import resolve_n_jobs, thread_map
 from pyfastsub.parameters import check_n_jobs, check_option, reject
 from pyfastsub.progress import Progress, ProgressOption
-from pyfastsub.refitting import ForeignRefitter, OwnRefitter
+from pyfastsub.refitting import make_refitter
 
 
 def compare(
     estimators: Iterable[Any] | Mapping[str, Any],
     X: Any,
     y: Any,
-    cv: Any = 10,
+    cv: Any = None,
     *,
     sample_weight: Any = None,
     groups: Any = None,
@@ -43,52 +42,57 @@ def compare(
     cv, random_state
         The outer folds, given as for an estimator.
     sample_weight
-        Weights both the fits and the errors.
+        Weights the errors and the fits: in a pipeline, that of every step that takes weights.
     groups
-        For a grouped splitter in `cv`, and in an estimator's own `cv`.
+        A label per row. The outer folds and our estimators' inner ones keep each group whole.
     n_jobs, progress
         As for an estimator.
 
     Returns
     -------
     DataFrame
-        A row per estimator, in the order given. `cv_mse` is the mean of the folds' errors and
-        `cv_se` its standard error. `excess` is the distance to the best `cv_mse`, and `excess_se`
-        its standard error fold by fold, the one by which to judge a difference. `size` is the mean
-        number of nonzero coefficients.
+        A row per estimator, in the order given. `cv_mse` is the mean of the folds' errors, each by
+        its weight, and `cv_se` its standard error. `excess` is the distance to the best `cv_mse`,
+        and `excess_se` its standard error fold by fold, the one by which to judge a difference.
+        `size` is the mean number of nonzero coefficients.
     """
     named = _by_name(estimators)
     check_cv_parameters(cv, "min", random_state)
     check_n_jobs(n_jobs)
     check_option("progress", progress, ("auto", True, False))
     y, sample_weight, groups = pair_with_rows(X, y, sample_weight, groups)
-    refitters = [
-        OwnRefitter(estimator, X, y, sample_weight, groups)
-        if isinstance(estimator, LinearModel)
-        else ForeignRefitter(estimator, X, y, sample_weight)
-        for estimator in named.values()
-    ]
+    refitters = [make_refitter(each, X, y, sample_weight, groups) for each in named.values()]
+    if groups is not None and not reads_groups(cv):
+        if not any(refitter.uses_groups for refitter in refitters):
+            raise ValueError(
+                "groups would not be used: the splits of cv ignore them, and so does every "
+                "estimator. Leave out groups, or make cv a number of folds or a grouped splitter."
+            )
+        groups = None
+    cv = DEFAULT_FOLDS if cv is None else cv
     usable = reduce(np.intersect1d, [refitter.usable for refitter in refitters])
     splits = make_splits(cv, random_state, refitters[0].n_given, usable, (X, y, groups))
-    weights = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+    weights = np.ones(refitters[0].n_given)
+    if sample_weight is not None:
+        weights = np.asarray(sample_weight, dtype=np.float64)
 
     def score(task: tuple[int, int]) -> tuple[Any, Any]:
         split, refitter = splits[task[0]], refitters[task[1]]
         test = usable[split.test]
         model, residuals = refitter.errors(usable[split.training_rows(len(usable))], test)
-        error = np.average(residuals**2, weights=None if weights is None else weights[test])
+        error = np.average(residuals**2, weights=weights[test])
         return error, np.count_nonzero(model.coef_) if hasattr(model, "coef_") else np.nan
 
     tasks = list(product(range(len(splits)), range(len(named))))
     results = thread_map(score, tasks, resolve_n_jobs(n_jobs))
     scores = Progress(progress, "Comparing").collect(results, len(tasks))
     errors, sizes = np.array(scores).T.reshape(2, len(splits), len(named))
-    return _tabulate(list(named), errors, sizes)
+    fold_weights = np.array([weights[usable[split.test]].sum() for split in splits])
+    return _tabulate(list(named), FoldErrors(errors, fold_weights), sizes)
 
 
-def _tabulate(names: list[str], errors: Floats, sizes: Floats) -> pd.DataFrame:
-    folds = FoldErrors(errors)
-    excess = FoldErrors(errors - errors[:, [folds.choose("min")]])
+def _tabulate(names: list[str], folds: FoldErrors, sizes: Floats) -> pd.DataFrame:
+    excess = FoldErrors(folds.errors - folds.errors[:, [folds.choose("min")]], folds.weights)
     columns = {"excess": excess.mse, "excess_se": excess.se, "size": sizes.mean(axis=0)}
     return pd.DataFrame(folds.columns | columns, index=pd.Index(names, name="estimator"))
 

@@ -1,5 +1,6 @@
 """Cross-validation of any solver, and the choice that follows from it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -22,35 +23,44 @@ Solver = Callable[[Factor], Floats]
 
 @dataclass(frozen=True, eq=False)
 class FoldErrors:
-    """Held-out mean squared errors, with a row per fold and a column per candidate."""
+    """Held-out mean squared errors, with a row per fold and a column per candidate.
+
+    A fold counts by its entry in `weights`, the total weight of its test rows.
+    """
 
     errors: Floats
+    weights: Floats
 
     @cached_property
     def mse(self) -> Floats:
-        mse: Floats = self.errors.sum(axis=0) / len(self.errors)
+        mse: Floats = (self.errors * self._shares).sum(axis=0)
         return mse
 
     @cached_property
     def se(self) -> Floats:
-        """The standard error of `mse`: NaN with a single validation set."""
+        """The standard error of `mse`, as glmnet's: NaN with a single validation set."""
         n_folds = len(self.errors)
         if n_folds == 1:
             return np.full_like(self.mse, np.nan)
-        spread: Floats = np.hypot.reduce(self.errors - self.mse, axis=0)
-        return spread / float(np.sqrt(n_folds * (n_folds - 1)))
+        spread: Floats = np.hypot.reduce((self.errors - self.mse) * np.sqrt(self._shares), axis=0)
+        return spread / math.sqrt(n_folds - 1)
+
+    @cached_property
+    def _shares(self) -> Floats:
+        shares: Floats = self.weights[:, None] / self.weights.sum()
+        return shares
 
     @property
     def columns(self) -> dict[str, Floats]:
         """What `path_` gains."""
         return {"cv_mse": self.mse, "cv_se": self.se}
 
-    def choose(self, rule: str) -> int:
+    def choose(self, rule: str | None) -> int:
         """The simplest candidate with the least error, or within one standard error of that."""
         best = int(np.where(np.isnan(self.mse), np.inf, self.mse).argmin())
         if np.isnan(self.mse[best]):
             raise ValueError("No candidate can be fitted on every training set. Use more folds.")
-        if rule == "min":
+        if rule != "1se":
             return best
         if len(self.errors) == 1:
             raise ValueError(
@@ -67,7 +77,7 @@ def within_one_se(mse: Floats, se: Floats, best: int) -> int:
 
 def check_cv_parameters(cv: Any, rule: Any, random_state: Any) -> None:
     check_cv(cv)
-    check_option("rule", rule, ("min", "1se"))
+    check_option("rule", rule, (None, "min", "1se"))
     check_random_state_parameter(random_state)
 
 
@@ -84,12 +94,15 @@ def cross_validate(sample: Sample, solve: Solver, progress: ProgressOption = Fal
     A solver with threads of its own asks `resolve_n_jobs` for their number on each call.
     """
 
-    def fold_error(number: int) -> Floats:
+    def fold_error(number: int) -> tuple[Floats, float]:
         train, test = sample.fold(number)
-        return train.held_out_mse(solve(train), test)
+        return train.held_out_mse(solve(train), test), test.total_weight
 
     n_folds = len(sample.splits)
     # A fold of wide data is nearly a copy of it, so only one is held at a time.
     n_threads = 1 if sample.is_wide else sample.n_threads
     results = thread_map(fold_error, range(n_folds), n_threads)
-    return FoldErrors(np.array(Progress(progress, "Cross-validating").collect(results, n_folds)))
+    errors, weights = zip(
+        *Progress(progress, "Cross-validating").collect(results, n_folds), strict=True
+    )
+    return FoldErrors(np.array(errors), np.array(weights))

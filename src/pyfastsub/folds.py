@@ -1,18 +1,28 @@
 """Turns the `cv` parameter into the rows of each fold."""
 
+import heapq
 import math
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from pyfastsub._types import Ints
 from pyfastsub.parameters import is_integer, is_number, reject
 
 # Seeding a generator takes as long as a small fit, so short shuffles are remembered.
 _LONGEST_CACHED_SHUFFLE = 10_000
+
+
+class _AtMost(int):
+    """A number of folds that gives way to a smaller number of groups."""
+
+
+DEFAULT_FOLDS = _AtMost(10)
 
 
 class Split(NamedTuple):
@@ -31,13 +41,32 @@ def check_cv(cv: Any) -> None:
     elif is_number(cv):
         is_valid = cv >= 2 if is_integer(cv) else 0 < cv < 1
     else:
-        is_valid = hasattr(cv, "split") or isinstance(cv, Iterable)
+        is_valid = cv is None or hasattr(cv, "split") or isinstance(cv, Iterable)
     if not is_valid:
         allowed = (
-            "a number of folds (2 or more), 'loo', a fraction between 0 and 1 to hold out, "
+            "None, a number of folds (2 or more), 'loo', a fraction between 0 and 1 to hold out, "
             "a scikit-learn splitter or a list of (train, test) splits"
         )
         reject("cv", cv, allowed)
+
+
+def reads_groups(cv: Any) -> bool:
+    """Whether these folds follow `groups`. Only scikit-learn's splitters declare that."""
+    if cv is None or isinstance(cv, str) or is_number(cv):
+        return True
+    if type(cv).__module__.startswith("sklearn."):
+        return bool(get_routing_for_object(cv).consumes("split", ["groups"]))
+    return hasattr(cv, "split")
+
+
+def number_groups(groups: Any, n_given: int, kept: Ints | None) -> Ints:
+    """For each row that counts, the number of its group."""
+    labels = np.asarray(groups)
+    if labels.shape in ((n_given,), (n_given, 1)):
+        numbers: Ints = pd.factorize(labels.ravel()[slice(None) if kept is None else kept])[0]
+        if numbers.min() >= 0:
+            return numbers
+    raise ValueError(f"groups must have a label for each of the {n_given} rows of X.")
 
 
 def make_splits(
@@ -45,16 +74,14 @@ def make_splits(
 ) -> list[Split]:
     """The folds that `cv` describes.
 
-    `given` is the user's (X, y, groups), of `n_given` rows, and `kept` those of them that count. A
-    fold count gives the folds of a shuffled `KFold`, and a fraction the split of `ShuffleSplit`.
+    `given` is the user's (X, y, groups), of `n_given` rows, and `kept` those of them that count.
+    Without groups, a fold count gives the folds of a shuffled `KFold`, and a fraction the split of
+    `ShuffleSplit`.
     """
     X, y, groups = given
     if isinstance(cv, str) or is_number(cv):
         if groups is not None:
-            raise ValueError(
-                f"cv={cv!r} would split the groups. Pass a grouped splitter, such as "
-                "cv=GroupKFold(5), or leave out groups."
-            )
+            return _grouped_splits(cv, random_state, number_groups(groups, n_given, kept))
         return _own_splits(cv, random_state, n_given if kept is None else len(kept))
     position = np.arange(n_given)
     if kept is not None:
@@ -85,11 +112,41 @@ def _own_splits(cv: Any, random_state: Any, n_rows: int) -> list[Split]:
 
 @lru_cache(maxsize=16)
 def _shuffled_tests(cv: float, random_state: Any, n_rows: int) -> list[Ints]:
-    if not isinstance(random_state, np.random.Generator):
-        random_state = check_random_state(random_state)
-    order = random_state.permutation(n_rows)
+    order = generator(random_state).permutation(n_rows)
     tests = np.array_split(order, int(cv)) if cv > 1 else [order[: math.ceil(cv * n_rows)]]
     return [np.sort(test) for test in tests]
+
+
+def generator(random_state: Any) -> Any:
+    is_new_style = isinstance(random_state, np.random.Generator)
+    return random_state if is_new_style else check_random_state(random_state)
+
+
+def _grouped_splits(cv: Any, random_state: Any, groups: Ints) -> list[Split]:
+    sizes = np.bincount(groups)
+    n_groups = len(sizes)
+    if cv == "loo" or isinstance(cv, _AtMost):
+        cv = n_groups if cv == "loo" else min(int(cv), n_groups)
+    if n_groups < max(cv, 2):
+        raise ValueError(
+            f"Too few groups to cross-validate: {n_groups}. There must be at least 2, and no fewer "
+            "than the folds of cv. Leave out cv, or use more groups."
+        )
+    order = generator(random_state).permutation(n_groups)
+    if cv < 1:
+        held_out = np.abs(sizes[order].cumsum()[:-1] - cv * len(groups)).argmin() + 1
+        return [Split(None, np.flatnonzero(np.isin(groups, order[:held_out])))]
+    # Each group joins the smallest fold. Large ones go first, for balance, but sizes are compared
+    # only to a power of two, so that the shuffle still counts.
+    order = order[np.argsort(-np.frexp(sizes[order])[1], kind="stable")]
+    smallest, fold_of = [(0, fold) for fold in range(cv)], np.empty(n_groups, np.intp)
+    for group, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
+        filled, fold = smallest[0]
+        heapq.heapreplace(smallest, (filled + size, fold))
+        fold_of[group] = fold
+    folds = fold_of[groups]
+    tests = np.split(folds.argsort(kind="stable"), np.bincount(folds).cumsum()[:-1])
+    return [Split(None, test) for test in tests]
 
 
 def _read_split(pair: Any, position: Ints) -> Split:

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import joblib
+from sklearn import get_config, set_config
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -88,10 +89,13 @@ def blas_threads(limit: int) -> Iterator[None]:
 def _map_in_pool(
     function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
 ) -> Iterator[Result]:
-    abandoned = threading.Event()
-    pool = ThreadPoolExecutor(
-        n_threads, initializer=setattr, initargs=(_worker, "abandoned", abandoned)
-    )
+    abandoned, config = threading.Event(), get_config()
+
+    def start_worker() -> None:
+        _worker.abandoned = abandoned
+        set_config(**config)  # scikit-learn's configuration belongs to a thread
+
+    pool = ThreadPoolExecutor(n_threads, initializer=start_worker)
     with blas_threads(1):
         try:
             yield from pool.map(function, items)

@@ -41,6 +41,7 @@ class Path:
     ) -> Self:
         """From coefficients on the unit-norm scale, which it overwrites. Adds rss and r2."""
         rss = factor.rss(scaled) if rss is None else rss
+        rss[~scaled.any(axis=1)] = factor.tss  # so that a null model's r2 is exactly 0
         r2 = 1 - rss / factor.tss if factor.tss > 0 else np.full(len(rss), np.nan)
         return cls(*factor.unscale(scaled), rss, factor.spread, {**labels, "rss": rss, "r2": r2})
 

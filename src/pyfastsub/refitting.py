@@ -1,16 +1,28 @@
 """Fits an estimator again and again on chosen rows of one data set."""
 
+from inspect import Parameter, signature
 from typing import Any, NoReturn
 
 import numpy as np
+from sklearn import config_context, get_config
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from pyfastsub._types import Floats, Ints
 from pyfastsub.design import Rows
 from pyfastsub.estimators.base import LinearModel
+from pyfastsub.folds import reads_groups
 from pyfastsub.parallel import resolve_n_jobs
 from pyfastsub.sample import Sample
+
+
+def make_refitter(
+    estimator: Any, X: Any, y: Any, weights: Any, groups: Any
+) -> "OwnRefitter | ForeignRefitter":
+    kind = OwnRefitter if isinstance(estimator, LinearModel) else ForeignRefitter
+    return kind(estimator, X, y, weights, groups)
 
 
 class OwnRefitter:
@@ -23,6 +35,8 @@ class OwnRefitter:
     ----------
     usable
         The rows of X that count. Every row passed to a method must be among them.
+    uses_groups
+        Whether the estimator has folds of its own that follow the groups.
     """
 
     def __init__(self, estimator: LinearModel, X: Any, y: Any, weights: Any, groups: Any) -> None:
@@ -32,9 +46,8 @@ class OwnRefitter:
         self._rows = sample.rows
         if not isinstance(self._rows, Rows):
             raise TypeError("X must be in memory here. Call X.compute(), on a sample if need be.")
-        self._groups = None
-        if groups is not None and hasattr(getattr(estimator, "cv", None), "split"):
-            self._groups = np.asarray(groups)
+        self.uses_groups = groups is not None and estimator._uses_groups()
+        self._groups = np.asarray(groups) if self.uses_groups else None
         self.n_given = self._rows.n_given
         self.usable: Ints = np.arange(self.n_given) if self._rows.kept is None else self._rows.kept
 
@@ -65,10 +78,16 @@ class OwnRefitter:
 
 
 class ForeignRefitter:
-    """For any other scikit-learn regressor, such as a pipeline."""
+    """For any other scikit-learn regressor, such as a pipeline.
 
-    def __init__(self, estimator: Any, X: Any, y: Any, weights: Any) -> None:
+    Weights and groups go to every step that takes them. With metadata routing on, they go where
+    they are requested instead, unless no step has requested the weights.
+    """
+
+    def __init__(self, estimator: Any, X: Any, y: Any, weights: Any, groups: Any) -> None:
         self.estimator, self._X = estimator, X
+        self._groups = None if groups is None else np.asarray(groups)
+        self.uses_groups = groups is not None and bool(self._plan(weights is not None)[1]["groups"])
         self._y = np.asarray(y, dtype=np.float64).ravel()
         self._weights = None if weights is None else np.asarray(weights, dtype=np.float64)
         self.n_given = len(self._y)
@@ -78,12 +97,74 @@ class ForeignRefitter:
 
     def fit(self, train: Ints, counts: Ints | None = None) -> Any:
         weights = _times(None if self._weights is None else self._weights[train], counts)
-        options = {} if weights is None else {"sample_weight": weights}
-        return clone(self.estimator).fit(_safe_indexing(self._X, train), self._y[train], **options)
+        if weights is not None:
+            check_takes_weights(final_step(self.estimator))
+        given = {"sample_weight": weights}
+        given["groups"] = None if self._groups is None else self._groups[train]
+        is_routed, keywords = self._plan(weights is not None)
+        options = {
+            keyword: values
+            for name, values in given.items()
+            if values is not None
+            for keyword in keywords[name]
+        }
+        X, y = _safe_indexing(self._X, train), self._y[train]
+        with config_context(enable_metadata_routing=is_routed):
+            return clone(self.estimator).fit(X, y, **options)
 
     def errors(self, train: Ints, test: Ints) -> tuple[Any, Floats]:
         model = self.fit(train)
-        return model, self._y[test] - np.ravel(model.predict(_safe_indexing(self._X, test)))
+        residuals = self._y[test] - np.ravel(model.predict(_safe_indexing(self._X, test)))
+        if np.isnan(residuals).any():
+            raise ValueError(
+                f"{type(model).__name__} has NaN for the error of some held-out rows. Drop the "
+                "incomplete rows of X and y first."
+            )
+        return model, residuals
+
+    def _plan(self, is_weighted: bool) -> tuple[bool, dict[str, list[str]]]:
+        """Whether to fit under metadata routing, and `fit`'s keywords for weights and groups."""
+        names = ("sample_weight", "groups")
+        is_routed = get_config()["enable_metadata_routing"]
+        if is_routed and not is_weighted and self._groups is None:
+            return True, {}
+        if is_routed:
+            requested = get_routing_for_object(self.estimator).consumes("fit", names)
+            if "sample_weight" in requested or not is_weighted:
+                return True, {name: [name] * (name in requested) for name in names}
+        return False, {name: _keywords(self.estimator, name) for name in names}
+
+
+def final_step(estimator: Any) -> Any:
+    return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def check_takes_weights(estimator: Any) -> None:
+    if hasattr(estimator, "fit") and not _keywords(estimator, "sample_weight"):
+        raise ValueError(
+            f"{type(estimator).__name__}.fit takes no sample_weight, which weighted rows and "
+            "scheme='bootstrap' need. Do without those, or use another estimator."
+        )
+
+
+def _keywords(estimator: Any, name: str) -> list[str]:
+    """The keywords of `fit` by which `name` reaches whatever uses it, without metadata routing."""
+    if isinstance(estimator, Pipeline):
+        return [f"{step}__{key}" for step, part in estimator.steps for key in _keywords(part, name)]
+    if isinstance(estimator, LinearModel):
+        return [name] * (name != "groups" or estimator._uses_groups())
+    parameters = signature(estimator.fit).parameters if hasattr(estimator, "fit") else {}
+    if name in parameters:
+        return [name]
+    if not any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return []
+    # A wrapper passes its keywords on, except that a search keeps the groups for its splitter.
+    inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
+    if inner is None:
+        return [name] * (name != "groups" and hasattr(estimator, "predict"))
+    if name == "groups" and hasattr(estimator, "cv"):
+        return [name] * (hasattr(estimator.cv, "split") and reads_groups(estimator.cv))
+    return _keywords(inner, name)
 
 
 def _times(weights: Floats | None, counts: Ints | None) -> Floats | None:

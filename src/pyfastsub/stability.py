@@ -9,21 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_random_state
 
 from pyfastsub._types import Ints
 from pyfastsub.cross_validation import check_random_state_parameter
 from pyfastsub.design import pair_with_rows
 from pyfastsub.estimators.base import LinearModel
+from pyfastsub.folds import generator, number_groups
 from pyfastsub.parallel import resolve_n_jobs, thread_map
 from pyfastsub.parameters import check_integer, check_n_jobs, check_option, is_number, reject
 from pyfastsub.plots.bars import draw_proportions
 from pyfastsub.plots.canvas import Axes
 from pyfastsub.progress import Progress, ProgressOption
-from pyfastsub.refitting import ForeignRefitter, OwnRefitter
+from pyfastsub.refitting import check_takes_weights, make_refitter
 from pyfastsub.summary import Summary
 
-_MOST_SUMMARY_TERMS = 30
+_MOST_PRINTED_TERMS = 30
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,9 +60,9 @@ class Stability:
         return pd.DataFrame(rows, columns=["terms", "frequency"])
 
     def summary(self) -> Summary:
-        """The terms chosen most often, readable in a terminal and in a notebook."""
+        """The terms, the commonest first. Its text has the first few, and all of `selected`."""
         frequency, models = self.frequency.sort_values(ascending=False, kind="stable"), self.models
-        shown = frequency.head(_MOST_SUMMARY_TERMS)
+        on_all_rows = frequency.index.isin(self.selected)
         is_selected = self.choices.columns.isin(self.selected)
         facts = {
             "different models": len(models),
@@ -70,14 +70,13 @@ class Stability:
             "mean number of terms": f"{frequency.sum():.1f}",
         }
         columns = {
-            "chosen": [f"{value:.1%}" for value in shown],
-            "on all rows": ["yes" if name in self.selected else "" for name in shown.index],
+            "chosen": [f"{value:.1%}" for value in frequency],
+            "on all rows": ["yes" if is_in else "" for is_in in on_all_rows],
         }
         terms, share = models.iloc[0]
         notes = [f"The commonest model ({share:.1%}): {', '.join(terms) or 'no terms'}."]
-        if len(shown) < len(frequency):
-            notes.append(f"{len(shown)} of {len(frequency)} terms are listed. frequency has all.")
-        return Summary(self.description, facts, list(shown.index), columns, notes)
+        is_printed = (on_all_rows | (np.arange(len(frequency)) < _MOST_PRINTED_TERMS)).tolist()
+        return Summary(self.description, facts, list(frequency.index), columns, notes, is_printed)
 
     def plot(self, *, max_terms: int = 60, ax: Axes | None = None) -> Axes:
         """A bar for each of the `max_terms` terms that were chosen most often."""
@@ -129,7 +128,7 @@ def stability(
     sample_weight
         Goes with its rows. Rows of weight 0, and those that missing="drop" drops, are never drawn.
     groups
-        A label per row. Whole groups are drawn, and a grouped splitter in our `cv` sees them.
+        A label per row. Whole groups are drawn, and our estimators' folds keep them whole.
     random_state
         Seeds the draws. The result does not depend on `n_jobs`.
     n_jobs, progress
@@ -143,12 +142,12 @@ def stability(
     _check_selector(estimator)
     y, sample_weight, groups = pair_with_rows(X, y, sample_weight, groups)
     is_own = isinstance(estimator, LinearModel)
-    refitter = (
-        OwnRefitter(estimator, X, y, sample_weight, groups)
-        if is_own
-        else ForeignRefitter(estimator, X, y, sample_weight)
-    )
-    units = _units(groups, refitter.n_given, refitter.usable)
+    refitter = make_refitter(estimator, X, y, sample_weight, groups)
+    if sample_weight is not None or scheme == "bootstrap":
+        check_takes_weights(_last_selector(estimator)[1])
+    units = np.arange(len(refitter.usable))  # what is drawn: a row, or its group
+    if groups is not None:
+        units = number_groups(groups, refitter.n_given, refitter.usable)
     n_units = int(units.max()) + 1
     n_draws = _count_draws(scheme, fraction, n_units)
     draw = _drawer(n_units, n_draws, scheme == "bootstrap", random_state)
@@ -195,15 +194,10 @@ def _selects(estimator: Any) -> bool:
     return hasattr(estimator, "get_support")
 
 
-def _units(groups: Any, n_given: int, usable: Ints) -> Ints:
-    """For each usable row, the number of what is drawn: its group, or the row itself."""
-    if groups is None:
-        return np.arange(len(usable))
-    labels = np.asarray(groups)
-    if labels.shape != (n_given,) or pd.isna(labels[usable]).any():
-        raise ValueError(f"groups must have a label for each of the {n_given} rows of X.")
-    units: Ints = pd.factorize(labels[usable])[0]
-    return units
+def _last_selector(model: Any) -> tuple[int, Any]:
+    """Its place among a pipeline's steps, and the selector."""
+    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+    return [(place, step) for place, step in enumerate(steps) if _selects(step)][-1]
 
 
 def _count_draws(scheme: str, fraction: float | None, n_units: int) -> int:
@@ -222,9 +216,7 @@ def _count_draws(scheme: str, fraction: float | None, n_units: int) -> int:
 
 def _drawer(n_units: int, n_draws: int, replace: bool, random_state: Any) -> Callable[[int], Ints]:
     """How often resample `number` draws each unit. Each has its own stream, whatever the thread."""
-    if not isinstance(random_state, np.random.Generator):
-        random_state = check_random_state(random_state)
-    seed = int.from_bytes(random_state.bytes(16))
+    seed = int.from_bytes(generator(random_state).bytes(16))
 
     def draw(number: int) -> Ints:
         drawn = np.random.default_rng([seed, number]).choice(n_units, n_draws, replace=replace)
@@ -238,9 +230,8 @@ def _own_choice(model: Any) -> _Choice:
 
 
 def _foreign_choice(model: Any) -> _Choice:
-    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
-    last = max(place for place, step in enumerate(steps) if _selects(step))
-    selector, names = steps[last], getattr(steps[last], "feature_names_in_", None)
+    last, selector = _last_selector(model)
+    names = getattr(selector, "feature_names_in_", None)
     if last:
         names = model[:last].get_feature_names_out()
     support = selector.get_support()

@@ -2,9 +2,11 @@
 
 import html
 import math
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -19,6 +21,8 @@ _FORMATS = {
 }
 # These classes stop MathJax 2, 3 and 4 from reading dollar signs in names as mathematics.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
+# Control characters, line separators, and the marks that change the direction of the text.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,6 +39,10 @@ class Summary:
         The table's row names, and its columns by heading. `table` has them as a DataFrame.
     notes
         Sentences that follow the table.
+    is_printed
+        For each row, whether a long table's text shows it. `table` always has every row.
+    unnamed
+        Selected terms that no printed row names.
     """
 
     title: str
@@ -42,6 +50,8 @@ class Summary:
     names: Sequence[str]
     columns: Mapping[str, Any]
     notes: Sequence[str] = ()
+    is_printed: Sequence[bool] | None = None
+    unnamed: Sequence[str] = ()
 
     @property
     def table(self) -> pd.DataFrame:
@@ -54,13 +64,12 @@ class Summary:
             "  ".join([name.ljust(widths[0]), *map(str.rjust, values, widths[1:])]).rstrip()
             for name, *values in cells
         ]
-        facts = [""]
-        for fact in self._facts():
-            if facts[-1] and len(facts[-1]) + len(fact) > _LINE_WIDTH:
-                facts.append("")
-            facts[-1] += fact + "   "
-        notes = [textwrap.fill(note, _LINE_WIDTH, break_long_words=False) for note in self.notes]
-        lines = [self.title, *map(str.rstrip, facts), "", *table, "", *notes]
+        notes = [
+            textwrap.fill(note, _LINE_WIDTH, break_long_words=False, break_on_hyphens=False)
+            for note in self._notes()
+        ]
+        heading = [_printable(self.title), *_pack(self._facts(), "   ")]
+        lines = [*heading, "", *table, "", *_pack(self._unnamed(), " "), *notes]
         return "\n".join(lines).rstrip()
 
     def _repr_html_(self) -> str:
@@ -74,29 +83,59 @@ class Summary:
             for name, *values in rows
         )
         return (
-            f'<div class="{_NO_MATH}"><p>{_element("strong", self.title)}</p>'
+            f'<div class="{_NO_MATH}"><p>{_element("strong", _printable(self.title))}</p>'
             + _element("p", " · ".join(self._facts()))
             + f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-            + "".join(_element("p", note) for note in self.notes)
+            + "".join(
+                _element("p", note) for note in [" ".join(self._unnamed()), *self._notes()] if note
+            )
             + "</div>"
         )
 
     def _facts(self) -> list[str]:
         return [f"{label}: {_format(value, label)}" for label, value in self.facts.items()]
 
+    def _unnamed(self) -> list[str]:
+        if not self.unnamed:
+            return []
+        *others, last = map(_printable, self.unnamed)
+        return ["The selected terms include", *(f"{name}," for name in others), f"{last}."]
+
+    def _notes(self) -> list[str]:
+        notes = list(map(_printable, self.notes))
+        if self.is_printed is not None and not all(self.is_printed):
+            count = f"{sum(self.is_printed)} of {len(self.names)}"
+            notes.append(f"{count} rows are shown. summary().table has them all.")
+        return notes
+
     def _cells(self) -> list[list[str]]:
-        columns = [
-            [_format(value, heading) for value in values]
-            for heading, values in self.columns.items()
-        ]
-        rows = zip(map(str, self.names), *columns, strict=True)
-        return [["", *self.columns], *map(list, rows)]
+        headings = ["", *self.columns]
+        rows = zip(map(str, self.names), *self.columns.values(), strict=True)
+        printed = rows if self.is_printed is None else compress(rows, self.is_printed)
+        return [headings, *(list(map(_format, row, headings)) for row in printed)]
 
 
 def _format(value: Any, label: str) -> str:
     if isinstance(value, float):
-        return "-" if math.isnan(value) else format(value + 0.0, _FORMATS.get(label, ".6g"))
-    return str(value)
+        style = _FORMATS.get(label.removeprefix("uncentred "), ".6g")
+        return "-" if math.isnan(value) else format(value + 0.0, style)
+    return _printable(str(value))
+
+
+def _printable(text: str) -> str:
+    """With Python's escapes for the characters that would break a line or a column."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _pack(items: Sequence[str], gap: str) -> list[str]:
+    """Lines that break between items, never inside one."""
+    lines: list[str] = []
+    for item in items:
+        if lines and len(lines[-1] + gap + item) <= _LINE_WIDTH:
+            lines[-1] += gap + item
+        else:
+            lines.append(item)
+    return lines
 
 
 def _element(tag: str, text: str, attributes: str = "") -> str:

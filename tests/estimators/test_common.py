@@ -71,10 +71,11 @@ def with_parameters(estimator, **parameters):
 
 
 def fit_candidate(model, knob, value, *data):
+    fixed = clone(model.at(**{knob: value}))
     if knob != "size":
-        return with_parameters(model, **{knob: value}).fit(*data)
+        return fixed.fit(*data)
     # With terms of several columns, a stepwise path may skip a size on some rows.
-    fitted = with_parameters(model, criterion="aic").fit(*data)
+    fitted = fixed.set_params(size=None, criterion="aic").fit(*data)
     return fitted.at(size=max(size for size in fitted.path_["size"] if size <= value))
 
 
@@ -90,9 +91,9 @@ def assert_equals_refitting(model, knob, X, y, splits, weights=None):
             squares = (fixed.predict(take(test)) - y[test]) ** 2
             errors[fold, row] = np.average(squares, weights=weights[test])
     assert len(path) > 1
-    assert_allclose(path["cv_mse"], errors.mean(axis=0), rtol=1e-7)
-    if len(splits) > 1:
-        assert_allclose(path["cv_se"], errors.std(axis=0, ddof=1) / len(splits) ** 0.5, rtol=1e-6)
+    mse, se = datasets.over_folds(errors, [weights[test].sum() for _, test in splits])
+    assert_allclose(path["cv_mse"], mse, rtol=1e-7)
+    assert_allclose(path["cv_se"], se, rtol=1e-6)
 
 
 def expected_failures(estimator):
@@ -101,15 +102,18 @@ def expected_failures(estimator):
         reasons["check_estimators_nan_inf"] = (
             "On this noise it uses no column, and a column that is not used may hold anything."
         )
-    if hasattr(estimator, "criterion"):
+    if isinstance(estimator, BackwardStepwise | ModelAverage):
         for kind in ("dense", "sparse"):
             reasons[f"check_sample_weight_equivalence_on_{kind}_data"] = (
-                "Weights are precisions, not counts: repeating a row changes a criterion's n."
+                "Weights are precisions, not counts: repeating a row changes the number of rows."
             )
     return reasons
 
 
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@pytest.mark.filterwarnings("ignore::pyfastsub.OutsideSpanWarning")  # some train on wide data
+@parametrize_with_checks(
+    [BestSubset(max_size=5), *ESTIMATORS[1:]], expected_failed_checks=expected_failures
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
@@ -246,6 +250,41 @@ def test_a_constant_column_changes_no_prediction(estimator):
     model = clone(estimator).fit(padded, y)
     assert model.coef_[2] == 0
     assert_allclose(model.predict(padded), clone(estimator).fit(X, y).predict(X))
+
+
+@every_estimator
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("n", [60, 30_000])
+def test_a_column_that_is_constant_up_to_rounding_changes_nothing(estimator, dtype, n):
+    X, y = draw(n)
+    X, parts = X.astype(dtype), np.abs(X).astype(dtype)
+    total = (100 * parts / parts.sum(axis=1, keepdims=True)).sum(axis=1)
+    assert np.ptp(total) > 0
+    model = clone(estimator).fit(np.c_[X, total], y)
+    assert model.coef_[-1] == 0
+    assert_allclose(model.predict(np.c_[X, total]), clone(estimator).fit(X, y).predict(X))
+    with pytest.raises(ValueError, match="y is constant"):
+        clone(estimator).fit(X, total)
+
+
+@every_validated
+def test_a_column_may_vary_by_rounding_alone_in_one_fold(estimator, knob):
+    X, y = draw()
+    level = np.r_[2, np.ones(59)]
+    noisy = level + np.arange(60) % 3 * 2.0**-52
+    paths = [clone(estimator).fit(np.c_[X, last], y).path_.cv_mse for last in (level, noisy)]
+    assert_allclose(*paths)
+
+
+@pytest.mark.parametrize("estimator", [e for e in PATH_MODELS if type(e) is not Ridge], ids=repr)
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_null_model_explains_exactly_nothing(estimator, fit_intercept):
+    for seed in range(12):
+        model = with_parameters(estimator, fit_intercept=fit_intercept).fit(*draw(seed=seed))
+        assert model.path_.r2[0] == 0
+        assert not model.coef_path_[0].any()
+        if hasattr(model, "ols"):
+            assert model.at(size=0).ols().r2_ == model.at(size=0).ols().adj_r2_ == 0
 
 
 @every_estimator

@@ -14,6 +14,7 @@ from pyfastsub.factor import Factor
 from pyfastsub.parameters import check_option, is_number, reject
 from pyfastsub.sample import Sample
 from pyfastsub.solvers.least_squares import LeastSquares
+from pyfastsub.span import Span
 from pyfastsub.summary import Summary
 
 # A leverage this near 1 belongs to a row that the others cannot predict.
@@ -23,7 +24,8 @@ _FULL_LEVERAGE = 1 - 1e-10
 class OLS(LinearModel):
     """Least squares on all the terms, with the standard errors, tests and intervals of R's `lm`.
 
-    A column that depends on earlier ones gets coefficient 0 and standard error NaN.
+    A column that depends on earlier ones gets coefficient 0 and standard error NaN. A new row that
+    breaks the dependency gives an `OutsideSpanWarning`.
 
     Parameters
     ----------
@@ -68,13 +70,6 @@ class OLS(LinearModel):
         model.press_ = press
         return model
 
-    def predict(self, X: Any) -> Floats:
-        """One value per row. A table's columns are matched by name."""
-        self._check_fitted()
-        coef = np.zeros(len(self._design.coef_names))
-        coef[self._columns] = self.coef_
-        return self._design.predict(X, coef, self.intercept_)
-
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """The `lower` and `upper` confidence limits of each coefficient, the intercept first."""
         names, estimate, stderr = self._estimates()
@@ -108,6 +103,9 @@ class OLS(LinearModel):
         y, sample_weight, _ = pair_with_rows(X, y, sample_weight, None)
         rows = np.column_stack([self._design.matrix(X, self._terms), y]).astype(np.float64)
         weights = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+        if self.missing == "drop":
+            complete = ~np.isnan(rows.sum(axis=1) + (0 if weights is None else weights))
+            rows, weights = rows[complete], None if weights is None else weights[complete]
         n_rows = len(rows) if weights is None else np.count_nonzero(weights)
         if n_rows != self.n_rows_:
             raise ValueError(f"PRESS needs the {self.n_rows_} training rows, not {n_rows} rows.")
@@ -129,7 +127,10 @@ class OLS(LinearModel):
             "p(F)": self.f_pvalue_,
             "PRESS": self.press_,
         }
-        return Summary(self._summary_title(), facts, names, columns, self._summary_notes())
+        terms = [self._design.terms[term].name for term in self._terms] * self._is_selected
+        unnamed = [term for term in terms if not any(term in name for name in names)]
+        title, notes = self._summary_title(), self._summary_notes()
+        return Summary(title, self._label_r2(facts), names, columns, notes, unnamed=unnamed)
 
     def _fit(self, design: Design, sample: Sample) -> None:
         self._infer(sample.whole, range(len(design.terms)), is_selected=False)
@@ -157,15 +158,22 @@ class OLS(LinearModel):
             self.f_statistic_ = float(self.r2_ / (rank or np.nan) / unexplained * freedom)
         self.f_pvalue_ = float(fdtrc(rank, freedom, self.f_statistic_))
 
-        self.coef_, self.stderr_ = np.zeros(size), np.full(size, np.nan)
-        self.coef_[fit.columns], intercept = fit.factor.unscale(fit.scaled.copy())
+        coef, self.stderr_ = np.zeros(size), np.full(size, np.nan)
+        coef[fit.columns], intercept = fit.factor.unscale(fit.scaled.copy())
         self.stderr_[fit.columns] = self.rse_ * np.hypot.reduce(
             self._whitening[fit.columns], axis=1, initial=0
         )
-        self.intercept_ = float(intercept)
+        self.coef_, self.intercept_ = coef, float(intercept)
         at_zero = self._variance(self._centred(np.zeros((1, size))))
         self.intercept_stderr_ = self.rse_ * float(np.sqrt(at_zero[0]))
-        self.aliased_ = [self.coef_names_[j] for j in np.delete(np.arange(size), fit.columns)]
+        self._span = Span.of(factor, self._columns, fit.columns)
+        aliased = () if self._span is None else self._span.aliased
+        self.aliased_ = [self._design.coef_names[j] for j in aliased]
+
+    def _design_coef(self) -> Floats:
+        coef = np.zeros(len(self._design.coef_names))
+        coef[self._columns] = self.coef_
+        return coef
 
     def _centred(self, rows: Floats) -> Floats:
         """Centre rows of X, or of [X y], in place."""

@@ -1,6 +1,6 @@
 """Principal components regression and partial least squares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pyfastsub._types import Floats, Ints
 from pyfastsub.cross_validation import cross_validate
 from pyfastsub.design import Design
+from pyfastsub.estimators.base import Idle
 from pyfastsub.estimators.selector import Transformer
 from pyfastsub.estimators.tuned import TunedModel
 from pyfastsub.factor import Factor
@@ -67,8 +68,8 @@ class Projection(Transformer, TunedModel):
         max_components: int | None = None,
         standardize: bool = True,
         include: Any = None,
-        cv: Any = 10,
-        rule: str = "min",
+        cv: Any = None,
+        rule: str | None = None,
         random_state: Any = 0,
         fit_intercept: bool = True,
         formula: str | None = None,
@@ -117,12 +118,19 @@ class Projection(Transformer, TunedModel):
         super()._check_parameters()
         check_integer("max_components", self.max_components, 0, optional=True)
 
+    def _fixed_by(self) -> str | None:
+        return f"n_components={self.n_components}" if is_integer(self.n_components) else None
+
+    def _idle_parameters(self) -> Iterator[Idle]:
+        yield from super()._idle_parameters()
+        if isinstance(self.n_components, Iterable):
+            yield "max_components", None, "a list for n_components"
+
     def _fit(self, design: Design, sample: Sample) -> None:
         counts = self._given_counts()
         unpenalised = self._unpenalised_columns(design)
         is_fixed = is_integer(self.n_components)
-        if not is_fixed:
-            sample.split(self.cv, self.random_state)
+        self._split(sample)
         problem = Penalised(sample.whole, unpenalised, self.standardize)
 
         def solve(train: Factor) -> Floats:
@@ -135,7 +143,7 @@ class Projection(Transformer, TunedModel):
             grid = np.arange(end + 1)
             if counts is not None and not is_fixed:
                 grid = np.unique(np.minimum(counts, end))
-            errors = None if is_fixed else cross_validate(sample, solve, self.progress)
+            errors = cross_validate(sample, solve, self.progress) if sample.splits else None
             if errors is None or end < wanted or 4 * errors.choose("min") <= 3 * end:
                 break
 
@@ -143,10 +151,7 @@ class Projection(Transformer, TunedModel):
         x_variance = np.append(0, self._variance_ratio).cumsum()[grid]
         labels = {"n_components": grid, "x_variance": x_variance}
         path = Path.from_scaled(problem.factor, components.path(problem, grid), labels)
-        if errors is None:
-            self._set_path(path, min(int(self.n_components), end))
-        else:
-            self._set_path(path.with_columns(errors.columns), errors.choose(self.rule))
+        self._set_path(path, min(int(self.n_components), end) if is_fixed else None, errors)
 
     def _path_ends(self, problem: Penalised, counts: Ints | None) -> Iterator[int]:
         """Where the path ends, and where next if the best value is near that end."""
@@ -165,15 +170,15 @@ class Projection(Transformer, TunedModel):
     def _given_counts(self) -> Ints | None:
         if self.n_components is None:
             return None
-        counts = np.atleast_1d(np.asarray(self.n_components, dtype=object))
-        if not (len(counts) and all(is_integer(count) and count >= 0 for count in counts)):
+        counts = np.array(self.n_components, dtype=object, ndmin=1).tolist()
+        if not (counts and all(is_integer(count) and count >= 0 for count in counts)):
             allowed = "None, an integer of at least 0, or a list of those"
             reject("n_components", self.n_components, allowed)
         if self.max_components is not None and max(counts) > self.max_components:
             reject(
                 "n_components", self.n_components, f"at most max_components={self.max_components}"
             )
-        return np.unique(counts.astype(np.intp))
+        return np.array(sorted(set(counts)), np.intp)
 
     def _describe(self, problem: Penalised, components: Components, count: int) -> None:
         """Keep what describes `count` components. Those that add nothing to the fit are zero."""

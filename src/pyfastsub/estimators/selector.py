@@ -1,6 +1,5 @@
 """Lets a model that leaves terms out act as a scikit-learn feature selector."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -65,8 +64,3 @@ class Selector(Transformer):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-    def _selected_terms(self) -> Sequence[int]:
-        """The positions of the chosen terms: by default, those with a nonzero coefficient."""
-        nonzero = set(np.flatnonzero(self.coef_).tolist())
-        return [i for i, term in enumerate(self._design.terms) if nonzero & set(term.columns)]

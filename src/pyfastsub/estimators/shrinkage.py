@@ -1,7 +1,8 @@
 """Ridge and lasso."""
 
+import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from pyfastsub._types import Floats
 from pyfastsub.cross_validation import FoldErrors, cross_validate
 from pyfastsub.design import Design
+from pyfastsub.estimators.base import Idle
 from pyfastsub.estimators.selector import Selector
 from pyfastsub.estimators.tuned import TunedModel
 from pyfastsub.factor import Factor
@@ -29,6 +31,7 @@ _LEVEL = 1e-7
 _MOST_CANCELLATION = 1e4
 # How near `at` must come to a value of the grid: enough for one copied from a printed table.
 _ALPHA_MATCH = 1e-4
+_N_ALPHAS, _TOL, _MAX_ITER = 100, 1e-12, 1000
 
 
 class Shrinkage(TunedModel):
@@ -71,6 +74,14 @@ class Shrinkage(TunedModel):
         super()._check_parameters()
         check_integer("n_alphas", self.n_alphas, 2)
 
+    def _fixed_by(self) -> str | None:
+        return f"alpha={self.alpha}" if self.alpha is not None and is_number(self.alpha) else None
+
+    def _idle_parameters(self) -> Iterator[Idle]:
+        yield from super()._idle_parameters()
+        if self.alpha is not None:
+            yield "n_alphas", _N_ALPHAS, "a given alpha"
+
     def _fit(self, design: Design, sample: Sample) -> None:
         alphas = self._given_alphas()
         unpenalised = self._unpenalised_columns(design)
@@ -81,30 +92,27 @@ class Shrinkage(TunedModel):
         def validate(grid: Floats) -> FoldErrors:
             return cross_validate(sample, lambda f: self._solve(pose(f), grid), self.progress)
 
+        self._split(sample)
         errors = None
         if alphas is None:
-            sample.split(self.cv, self.random_state)
             problem = pose(sample.whole)
-            ends = np.log(self._alpha_range(problem))
-            alphas = np.exp(np.linspace(ends[0], ends[1], self.n_alphas))
+            top, bottom = self._alpha_range(problem)
+            alphas = np.exp(np.linspace(math.log(top), math.log(bottom), self.n_alphas))
+            alphas[0] = top  # a rounding below it would let a column into the lasso
             alphas, errors = _search_grid(alphas, validate, partial(self._solvable, problem))
-        elif not is_number(self.alpha):
-            sample.split(self.cv, self.random_state)
+        elif sample.splits:
             errors = validate(alphas)
         scaled, columns = self._solve_whole(pose(sample.whole), alphas)
         path = Path.from_scaled(sample.whole, scaled, {"alpha": alphas, **columns})
-        if errors is None:
-            self._set_path(path, 0)
-        else:
-            self._set_path(path.with_columns(errors.columns), errors.choose(self.rule))
+        self._set_path(path, 0 if self._fixed_by() else None, errors)
 
     def _given_alphas(self) -> Floats | None:
         if self.alpha is None:
             return None
-        alphas = np.atleast_1d(np.asarray(self.alpha, dtype=object))
-        if not (len(alphas) and all(is_number(a) and 0 <= a < np.inf for a in alphas)):
+        alphas = np.array(self.alpha, dtype=object, ndmin=1).tolist()
+        if not (alphas and all(is_number(a) and 0 <= a < np.inf for a in alphas)):
             reject("alpha", self.alpha, "None, a finite number of at least 0, or a list of those")
-        return np.unique(alphas.astype(np.float64))[::-1].copy()
+        return np.array(sorted(set(map(float, alphas)), reverse=True))
 
     def _choose(self, row: int) -> None:
         super()._choose(row)
@@ -142,11 +150,11 @@ class Ridge(Shrinkage):
         self,
         alpha: Any = None,
         *,
-        n_alphas: int = 100,
+        n_alphas: int = _N_ALPHAS,
         standardize: bool = True,
         include: Any = None,
-        cv: Any = 10,
-        rule: str = "min",
+        cv: Any = None,
+        rule: str | None = None,
         random_state: Any = 0,
         fit_intercept: bool = True,
         formula: str | None = None,
@@ -208,13 +216,13 @@ class Lasso(Selector, Shrinkage):
         alpha: Any = None,
         l1_ratio: float = 1.0,
         *,
-        n_alphas: int = 100,
-        tol: float = 1e-12,
-        max_iter: int = 1000,
+        n_alphas: int = _N_ALPHAS,
+        tol: float = _TOL,
+        max_iter: int = _MAX_ITER,
         standardize: bool = True,
         include: Any = None,
-        cv: Any = 10,
-        rule: str = "min",
+        cv: Any = None,
+        rule: str | None = None,
         random_state: Any = 0,
         fit_intercept: bool = True,
         formula: str | None = None,
@@ -229,6 +237,13 @@ class Lasso(Selector, Shrinkage):
         check_number("l1_ratio", self.l1_ratio, 0, 1)
         check_number("tol", self.tol, 0, 1)
         check_integer("max_iter", self.max_iter, 1)
+
+    def _idle_parameters(self) -> Iterator[Idle]:
+        yield from super()._idle_parameters()
+        for name in ("l1_ratio", "alpha"):
+            if is_number(value := getattr(self, name)) and value == 0:
+                yield "tol", _TOL, f"{name}=0, which is solved directly"
+                yield "max_iter", _MAX_ITER, f"{name}=0, which is solved directly"
 
     def _solve(self, problem: Penalised, alphas: Floats) -> Floats:
         return self._run(problem, alphas)[0]
@@ -270,5 +285,5 @@ def _search_grid(
             break
         alphas = np.concatenate([alphas, more] if best else [more, alphas])
         blocks = [errors.errors, validate(more).errors]
-        errors = FoldErrors(np.hstack(blocks if best else blocks[::-1]))
+        errors = FoldErrors(np.hstack(blocks if best else blocks[::-1]), errors.weights)
     return alphas, errors

@@ -48,6 +48,8 @@ class LeastSquares:
     @property
     def unexplained(self) -> float:
         """RSS / TSS."""
+        if not len(self.columns):
+            return float(self.factor.norm[-1] > 0)
         return float(self.factor.root[-1, -1] ** 2) if self.factor.is_triangular else 0.0
 
 

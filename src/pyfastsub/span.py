@@ -1,0 +1,82 @@
+"""Notices predictions that the training rows do not determine."""
+
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from pyfastsub._types import Floats, Ints
+from pyfastsub.design import Design
+from pyfastsub.design.lazy import map_rows
+from pyfastsub.design.tables import is_lazy
+from pyfastsub.design.wording import listing
+from pyfastsub.factor import Factor
+from pyfastsub.solvers.least_squares import independent_columns
+
+# A row may miss a dependency by these shares of its columns' standard deviations and means.
+_SHARE_OF_SPREAD = 1e-6
+_SHARE_OF_MEAN = 1e-12
+_SMALLEST_SLACK = 1e-100  # for a column of zeros
+
+
+class OutsideSpanWarning(UserWarning):
+    """A row breaks a dependency among the training columns, so its prediction is arbitrary."""
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """The dependencies among a model's columns, mixed into one linear function of a row.
+
+    `probe @ row[columns] + shift` is 0 within the span of the training rows, and passes 1 outside.
+    """
+
+    columns: Ints
+    aliased: Ints
+    probe: Floats
+    shift: float
+
+    @classmethod
+    def of(cls, factor: Factor, columns: Ints, independent: Ints | None = None) -> Self | None:
+        """From the factor of the design's `columns`. None if they are independent."""
+        independent = independent_columns(factor) if independent is None else independent
+        if len(independent) == len(columns):
+            return None
+        aliased = np.delete(np.arange(len(columns)), independent)
+        basis, triangle = np.linalg.qr(factor.root[:, independent])
+        slopes = basis.T @ factor.root[:, aliased]
+        if len(independent):
+            slopes = solve_triangular(triangle, slopes, check_finite=False)
+        # Each aliased column less its fit on the others, in units of what it may be off by.
+        norm, mean, inverse_norm = factor.norm[:-1], factor.mean[:-1], factor.inverse_norm
+        rounding = ((factor.exact or factor).norm[:-1] - norm) / np.sqrt(factor.total_weight)
+        slack = _SHARE_OF_SPREAD * factor.spread + _SHARE_OF_MEAN * np.abs(mean)
+        slack += rounding * (10 + np.sqrt(factor.n_rows))
+        inherited = (slack * inverse_norm)[independent] @ np.abs(slopes) * norm[aliased]
+        slack = np.where(norm > 0, slack, np.maximum(slack, _SMALLEST_SLACK))[aliased] + inherited
+        # Unrelated multipliers keep one row's departures from cancelling each other.
+        multipliers = np.exp(np.sin(np.arange(len(aliased))) / 2) / np.sqrt(len(aliased))
+        probe = np.empty(len(columns))
+        probe[aliased] = multipliers / slack
+        probe[independent] = -slopes @ (probe[aliased] * norm[aliased]) * inverse_norm[independent]
+        return cls(columns, columns[aliased], probe, -float(probe @ mean))
+
+    def predict(self, design: Design, coef: Floats, intercept: float, X: Any) -> Floats:
+        """`design.predict`, with a warning if any row is outside."""
+        probe = np.zeros(len(coef))
+        probe[self.columns] = self.probe
+        departure = design.predict(X, probe, self.shift)
+        if is_lazy(X):  # that checked the header; each partition will check its rows
+            lazy: Floats = map_rows(partial(self.predict, design, coef, intercept), X)
+            return lazy
+        if n_outside := np.count_nonzero(np.abs(departure) > 1):
+            names = listing(repr(design.coef_names[j]) for j in self.aliased)
+            message = (
+                f"{n_outside} of {len(departure)} rows are outside the span of the training rows, "
+                f"where these columns were constant or followed from others: {names}. The data do "
+                "not determine those predictions. Train on such rows, or drop the columns."
+            )
+            warnings.warn(message, OutsideSpanWarning, stacklevel=3)
+        return design.predict(X, coef, intercept)
