@@ -93,7 +93,8 @@ def compare(
 
 def _tabulate(names: list[str], folds: FoldErrors, sizes: Floats) -> pd.DataFrame:
     excess = FoldErrors(folds.errors - folds.errors[:, [folds.choose("min")]], folds.weights)
-    columns = {"excess": excess.mse, "excess_se": excess.se, "size": sizes.mean(axis=0)}
+    gaps = folds.mse - folds.mse.min()
+    columns = {"excess": gaps, "excess_se": excess.se, "size": sizes.mean(axis=0)}
     return pd.DataFrame(folds.columns | columns, index=pd.Index(names, name="estimator"))
 
 

@@ -71,7 +71,8 @@ class Span:
         if is_lazy(X):  # that checked the header; each partition will check its rows
             lazy: Floats = map_rows(partial(self.predict, design, coef, intercept), X)
             return lazy
-        if n_outside := np.count_nonzero(np.abs(departure) > 1):
+        prediction = design.predict(X, coef, intercept)
+        if n_outside := np.count_nonzero((np.abs(departure) > 1) & ~np.isnan(prediction)):
             names = listing(repr(design.coef_names[j]) for j in self.aliased)
             message = (
                 f"{n_outside} of {len(departure)} rows are outside the span of the training rows, "
@@ -79,4 +80,4 @@ class Span:
                 "not determine those predictions. Train on such rows, or drop the columns."
             )
             warnings.warn(message, OutsideSpanWarning, stacklevel=3)
-        return design.predict(X, coef, intercept)
+        return prediction

@@ -165,20 +165,23 @@ class LinearModel(RegressorMixin, BaseEstimator):
         """The fitted model, readable in a terminal and in a notebook."""
         self._check_fitted()
         terms = [self._design.terms[term] for term in self._selected_terms()]
-        listed = sorted(j for term in terms for j in term.columns)
+        coef = self.coef_
+        # A term's rows are its nonzero coefficients or, if it has none, its zeros.
+        rows_of = [[j for j in term.columns if coef[j]] or term.columns for term in terms]
+        listed = sorted(j for rows in rows_of for j in rows)
         # Every term gets a printed row before any gets a second.
-        by_turns = sorted((turn, j) for term in terms for turn, j in enumerate(term.columns))
+        by_turns = sorted((turn, j) for rows in rows_of for turn, j in enumerate(rows))
         printed = {j for _, j in by_turns[:_MOST_PRINTED_ROWS]}
         notes = self._summary_notes()
-        if n_zero := len(self.coef_) - len(listed):
-            notes.append(f"Zero coefficients are not listed: {n_zero} of {len(self.coef_)}.")
+        if n_zero := len(coef) - len(listed):
+            notes.append(f"Zero coefficients are not listed: {n_zero} of {len(coef)}.")
         unnamed = [
             term.name
             for term in terms * hasattr(type(self), "selected_")
             if not any(j in printed and term.name in self.coef_names_[j] for j in term.columns)
         ]
         names, is_printed = [self.coef_names_[j] for j in listed], [j in printed for j in listed]
-        columns = {"coef": self.coef_, **self._summary_columns()}
+        columns = {"coef": coef, **self._summary_columns()}
         table = {heading: values[listed].tolist() for heading, values in columns.items()}
         if self.fit_intercept:
             names, is_printed = [INTERCEPT, *names], [True, *is_printed]
