@@ -64,7 +64,7 @@ def test_a_path_of_one_row():
     model = fs.Ridge(0).fit(X, y)
     ends = [label.xy[1] for label in model.plot_path().texts]
     np.testing.assert_allclose(ends, np.sort(model.coef_ * X.std(axis=0)))
-    with pytest.raises(ValueError, match="alpha=None"):
+    with pytest.raises(ValueError, match="cv=10"):
         model.plot_cv()
 
 

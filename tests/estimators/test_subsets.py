@@ -65,7 +65,7 @@ def test_cross_validation_numbers(method):
     case = datasets.reference_cases("cv")[f"hitters_{method}"]
     X, y = datasets.hitters()
     model = BY_METHOD[method]("cv", cv=PredefinedSplit(np.arange(len(y)) % 10)).fit(X, y)
-    assert_allclose(model.path_.cv_mse, case["mean_mse"], rtol=1e-9)
+    assert_allclose(model.path_.cv_mse, case["pooled_mse"], rtol=1e-9)
     assert_allclose(model.path_.cv_se, case["se"], rtol=1e-9)
     assert model.chosen_row_ == case["best"]
     assert model.set_params(rule="1se").fit(X, y).chosen_row_ == case["best_1se"]

@@ -1,12 +1,14 @@
 """Exact best-subset selection."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
 from pyfastsub.design import Design
+from pyfastsub.estimators.base import Idle
 from pyfastsub.estimators.searching import ExactModel
 from pyfastsub.estimators.subsets import Scoring, SubsetModel, lowest_score
 from pyfastsub.parameters import check_count, check_number, check_option
@@ -70,8 +72,8 @@ class BestSubset(SubsetModel, ExactModel):
         tolerance: float = 0.0,
         time_limit: float | None = None,
         executor: Any = None,
-        cv: Any = 10,
-        rule: str = "min",
+        cv: Any = None,
+        rule: str | None = None,
         random_state: Any = 0,
         fit_intercept: bool = True,
         formula: str | None = None,
@@ -92,11 +94,16 @@ class BestSubset(SubsetModel, ExactModel):
         check_option("method", self.method, ("auto", "bound", "exhaustive"))
         check_option("all_sizes", self.all_sizes, ("auto", True, False))
         check_number("tolerance", self.tolerance, 0, 1e6)
-        if not self.all_sizes and self.criterion == "cv" and self.size is None:
+        if not self.all_sizes and self._validates():
             raise ValueError(
-                "criterion='cv' compares the best model of every size, so all_sizes cannot be "
+                "Cross-validation compares the best model of every size, so all_sizes cannot be "
                 "False. Use max_size to shorten the search."
             )
+
+    def _idle_parameters(self) -> Iterator[Idle]:
+        yield from super()._idle_parameters()
+        if self.size is not None and self.criterion != "cv":
+            yield "criterion", "auto", f"size={self.size}"
 
     def _fit(self, design: Design, sample: Sample) -> None:
         self._is_complete = self._is_proven = True

@@ -1,10 +1,9 @@
 """The bases of the estimators that search among terms."""
 
+import copy
 import math
 import time
 from typing import Any, Self
-
-from sklearn.base import clone
 
 from pyfastsub.design import Design
 from pyfastsub.estimators.base import LinearModel
@@ -102,8 +101,8 @@ class ExactModel(TermModel):
         return Resources(self.n_jobs, self.executor, deadline, self.progress, n_searches)
 
     def __sklearn_clone__(self) -> Self:
-        parameters = self.get_params(deep=False) | {"executor": None}
-        other = type(self)(**clone(parameters, safe=False))
+        # The copy has no executor. scikit-learn's clone of it keeps requests and output settings.
+        other: Self = LinearModel.__sklearn_clone__(copy.copy(self))
         other.executor = self.executor
         return other
 

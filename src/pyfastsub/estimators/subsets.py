@@ -8,7 +8,7 @@ import numpy as np
 
 from pyfastsub._types import Floats, Ints
 from pyfastsub.criteria import CRITERIA
-from pyfastsub.cross_validation import check_cv_parameters, cross_validate
+from pyfastsub.cross_validation import cross_validate
 from pyfastsub.design import Design
 from pyfastsub.estimators.base import PathModel, term_columns
 from pyfastsub.estimators.ols import OLS
@@ -22,6 +22,7 @@ from pyfastsub.plots.criteria import draw_criteria
 from pyfastsub.plots.subsets import draw_path_map
 from pyfastsub.sample import Sample
 from pyfastsub.solvers.subsets import SubsetProblem, Subsets
+from pyfastsub.span import Span
 
 # Per size, (slope, offset): the lowest slope * unexplained + offset wins. NaN cannot be chosen.
 Scoring = tuple[Floats, Floats]
@@ -40,7 +41,7 @@ class SubsetModel(Selector, PathModel, TermModel):
     max_size : int, optional
         The largest size searched.
     cv, rule, random_state
-        For criterion="cv": see `TunedModel`.
+        See `PathModel`. With criterion="auto" and no size, `cv` or `rule` means criterion="cv".
 
     Attributes
     ----------
@@ -56,9 +57,6 @@ class SubsetModel(Selector, PathModel, TermModel):
     criterion: str
     size: int | None
     max_size: int | None
-    cv: Any
-    rule: str
-    random_state: Any
 
     def at(self, size: int | None = None, rank: int = 1) -> Self:
         """The fitted model for another row of `path_`. `size` defaults to this model's."""
@@ -67,20 +65,22 @@ class SubsetModel(Selector, PathModel, TermModel):
         check_integer("rank", rank, 1)
         sizes = self._path.columns["size"]
         size = int(sizes[self.chosen_row_]) if size is None else size
-        other = self._at_row(self._find_row(sizes, size, rank), size=size, criterion_=None)
+        row, criterion = self._find_row(sizes, size, rank), self.criterion.replace("cv", "auto")
+        other = self._at_row(row, size=size, criterion=criterion, criterion_=None)
         other.optimal_ = bool(other._chosen_facts("optimal").get("optimal", False))
         return other
 
     def ols(self) -> OLS:
         """The classical table for the chosen terms. It assumes that they were fixed in advance."""
         self._check_fitted()
-        return OLS.from_factor(
+        model: OLS = OLS.from_factor(
             self._design,
             self._factor,
             self._selected_terms(),
             columns=self._factor_columns,
             n_dropped=self.n_dropped_,
-        )
+        ).set_params(missing=self.missing)
+        return model
 
     def plot_criteria(
         self, criteria: str | Sequence[str] | None = None, *, ax: Axes | None = None
@@ -111,15 +111,24 @@ class SubsetModel(Selector, PathModel, TermModel):
         check_option("criterion", self.criterion, ("auto", *CRITERIA, "cv"))
         check_integer("size", self.size, 0, optional=True)
         check_integer("max_size", self.max_size, 0, optional=True)
-        check_cv_parameters(self.cv, self.rule, self.random_state)
         if self.size is not None and self.max_size is not None and self.size > self.max_size:
             raise ValueError(f"size={self.size} is above max_size={self.max_size}. Raise max_size.")
 
+    def _fixed_by(self) -> str | None:
+        if self.size is not None:
+            return f"size={self.size}"
+        asks_for_folds = self.cv is not None or self.rule is not None
+        if self.criterion == "cv" or (self.criterion == "auto" and asks_for_folds):
+            return None
+        return f"criterion={self.criterion!r}"
+
+    def _validates(self) -> bool:
+        return self.criterion == "cv" or super()._validates()
+
     def _fit(self, design: Design, sample: Sample) -> None:
         candidates = self._candidates(design)
-        self.criterion_: str | None = self.criterion if self.size is None else None
-        if self.criterion_ == "cv":
-            sample.split(self.cv, self.random_state)
+        self.criterion_: str | None = None if self._fixed_by() else "cv"
+        self._split(sample)
         n_searches = 1 + len(sample.splits)
         problem = self._pose(sample.whole, candidates)
         scoring = self._scoring(problem)
@@ -127,22 +136,30 @@ class SubsetModel(Selector, PathModel, TermModel):
         subsets, further = self._search(problem, scoring, n_searches)
         path = _make_path(problem, subsets).with_columns(further)
 
+        def solve(train: Factor) -> Floats:
+            on_fold = SubsetProblem(train, candidates).trimmed()
+            scaled = self._search_fold(on_fold, n_searches).best_within(subsets.sizes)
+            scaled[subsets.ranks > 1] = np.nan
+            return scaled
+
+        row = None
         if self.size is not None:
             row = self._find_row(subsets.sizes, self.size, 1)
         elif scoring is not None:
             row = lowest_score(subsets, scoring)[0]
-        else:
-
-            def solve(train: Factor) -> Floats:
-                on_fold = SubsetProblem(train, candidates).trimmed()
-                scaled = self._search_fold(on_fold, n_searches).best_within(subsets.sizes)
-                scaled[subsets.ranks > 1] = np.nan
-                return scaled
-
-            errors = cross_validate(sample, solve, self.progress)
-            path, row = path.with_columns(errors.columns), errors.choose(self.rule)
-        self._set_path(path, row)
+        errors = cross_validate(sample, solve, self.progress) if sample.splits else None
+        self._path = path
         self._keep_factor(design, sample.whole)
+        self._set_path(path, row, errors)
+
+    def _choose(self, row: int) -> None:
+        super()._choose(row)
+        self._span = None
+        if self.dependencies_:
+            columns, kept = term_columns(self._design, self._selected_terms()), self._factor_columns
+            if len(columns) > self._path.columns["size"][row]:
+                places = columns if kept is None else kept.searchsorted(columns)
+                self._span = Span.of(self._factor.take(places), columns)
 
     def _scoring(self, problem: SubsetProblem) -> Scoring | None:
         """How the choice will be made, or None for cross-validation. Settles `criterion_`."""
@@ -158,7 +175,7 @@ class SubsetModel(Selector, PathModel, TermModel):
                     f"{problem.n_columns} usable columns, no model has more than {largest}."
                 )
             return np.where(sizes == self.size, 1, np.nan), np.zeros(len(sizes))
-        if self.criterion == "cv":
+        if self.criterion_ == "cv":
             return None
         name, most = self.criterion, np.inf
         if name == "auto":
@@ -200,7 +217,7 @@ class SubsetModel(Selector, PathModel, TermModel):
 
     def _summary_facts(self) -> dict[str, Any]:
         is_runner_up = bool(self._path.columns["rank"][self.chosen_row_] > 1)
-        shown = ("cv_mse", "cv_se") if self.criterion_ == "cv" else (self.criterion_ or "bic",)
+        shown = (self.criterion_ or "bic", "cv_mse", "cv_se")
         return {
             "chosen by": self.criterion_ or "size",
             **self._chosen_facts("size", *["rank"] * is_runner_up, "rss", "r2", *shown),

@@ -163,7 +163,10 @@ class SubsetProblem:
     def fit(self, models: Sequence[Sequence[int]]) -> Subsets:
         """Fit each list of columns by QR."""
         sizes = np.fromiter(map(len, models), np.intp, len(models))
-        return Subsets(sizes, *self.core.fit(models, keep_alive))
+        scaled, unexplained, terms = self.core.fit(models, keep_alive)
+        if len(models) and not sizes[0] and self.factor.norm[-1]:
+            unexplained[0] = 1  # exactly, so that the null model's r2 is 0
+        return Subsets(sizes, scaled, unexplained, terms)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached."""
