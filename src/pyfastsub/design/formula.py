@@ -35,7 +35,7 @@ def parse_formula(text: Any, names: tuple[str, ...], fit_intercept: bool) -> For
     formula = _parse(text, names)
     if fit_intercept and not formula.has_intercept:
         raise ValueError(f"formula {text!r} removes the intercept, so pass fit_intercept=False.")
-    return formula
+    return Formula(formula.terms, fit_intercept)
 
 
 @lru_cache(maxsize=8)  # resampling and tuning fit one formula many times

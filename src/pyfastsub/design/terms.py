@@ -7,6 +7,8 @@ from typing import Any
 
 from pyfastsub.design.wording import suggestion
 
+Direction = tuple[str, tuple[int, ...]]  # a name, and the design columns whose sum it is
+
 
 @dataclass(frozen=True)
 class Term:
@@ -15,6 +17,8 @@ class Term:
     needs: tuple[int, ...]  # positions of the terms that this interaction contains
     grouped: bool  # made by the user with terms=
     inputs: tuple[int, ...]  # positions of the columns of X that it is made from
+    # What else it spans when it stands alone, but has no columns for since an earlier term does.
+    borrowed: tuple[Direction, ...] = ()
 
 
 def find_terms(terms: Sequence[Term], wanted: Any, parameter: str) -> tuple[int, ...]:
@@ -43,9 +47,16 @@ def group_terms(terms: Sequence[Term], groups: Any) -> tuple[Term, ...]:
             _all_needs(i, name, needs),
             name in groups,
             tuple(sorted({column for term in group for column in term.inputs})),
+            _borrowed_from_outside(group),
         )
         for i, (name, group) in enumerate(members.items())
     )
+
+
+def _borrowed_from_outside(group: list[Term]) -> tuple[Direction, ...]:
+    inside = {column for term in group for column in term.columns}
+    borrowed = dict.fromkeys(direction for term in group for direction in term.borrowed)
+    return tuple((name, columns) for name, columns in borrowed if inside.isdisjoint(columns))
 
 
 def _find_term(positions: dict[str, int], item: Any, parameter: str) -> int:

@@ -60,4 +60,6 @@ def _read_header(table: Table, formula: str | None, fit_intercept: bool) -> Form
             "Column '__index_level_0__' is a saved pandas index, not a predictor. Drop it, or save "
             "the table with index=False (preserve_index=False in pyarrow)."
         )
+    if not fit_intercept and (table.non_numeric or table.booleans):  # coded as "0 + ." is
+        return Formula(tuple((i,) for i in range(len(table.names))), has_intercept=False)
     return None
