@@ -17,6 +17,7 @@ _CACHED_VALUES = 2**16  # a block of narrow rows fits the second-level cache
 _MOST_VALUES = 2**20
 _BLOCKS_PER_TASK = 8
 _MOST_PARTS_PER_MERGE = 12
+_FEW_ROWS = 4096
 
 
 class Sample:
@@ -41,6 +42,7 @@ class Sample:
         # the merges of the others, which keep leave-one-out from taking quadratic time.
         self._groups: list[list[Factor]] = []
         self._outside: list[list[Factor]] = []
+        self._lacking: set[int] = set()  # the folds whose training rows lack a level
 
     @property
     def is_wide(self) -> bool:
@@ -57,7 +59,8 @@ class Sample:
         """Divide the rows into the folds that `cv` describes."""
         rows = self.rows
         self.splits = make_splits(cv, random_state, rows.n_given, rows.kept, self._given)
-        if self.is_wide or rows.learns_from_rows or any(s.train is not None for s in self.splits):
+        has_transforms = rows.learns_from_rows and rows.level_codes is None
+        if self.is_wide or has_transforms or any(s.train is not None for s in self.splits):
             return
         tests = [split.test for split in self.splits]
         times_tested = np.bincount(np.concatenate(tests), minlength=rows.n_rows)
@@ -65,6 +68,7 @@ class Sample:
             return
         if not times_tested.all():
             tests.append(np.flatnonzero(times_tested == 0))
+        self._lacking = _holding_a_whole_level(tests, rows.level_codes or [])
         parts = list(thread_map(lambda index: self._read(rows, index), tests, self.n_threads))
         if len(parts) <= _MOST_PARTS_PER_MERGE:
             self._groups, self._outside = [parts], [[]]
@@ -76,7 +80,7 @@ class Sample:
 
     def fold(self, number: int) -> tuple[Factor, Factor]:
         """The training and test factors of one of `splits`."""
-        if self._groups:
+        if self._groups and number not in self._lacking:
             group, place = divmod(number, len(self._groups[0]))
             parts = self._groups[group] + self._outside[group]
             test = parts.pop(place)
@@ -114,6 +118,29 @@ class Sample:
         height = math.ceil(n_rows / math.ceil(n_rows / height))
         spans = [slice(start, min(start + height, n_rows)) for start in range(0, n_rows, height)]
         return [span if index is None else index[span] for span in spans]
+
+
+def _holding_a_whole_level(parts: list[Ints], level_codes: list[Any]) -> set[int]:
+    """Which of the disjoint parts that cover the rows have all the rows of some level."""
+
+    def is_surely_spread(codes: Any) -> bool:  # most factors are, and a few rows show it
+        n_levels = int(codes.max()) + 1
+        heads = (codes[part[:_FEW_ROWS]] for part in parts[:2])
+        return all(np.bincount(head, minlength=n_levels).all() for head in heads)
+
+    level_codes = [codes for codes in level_codes if not is_surely_spread(codes)]
+    if not level_codes:
+        return set()
+    part_of_row = np.empty(len(level_codes[0]), np.min_scalar_type(len(parts)))
+    for number, part in enumerate(parts):
+        part_of_row[part] = number
+    found = set()
+    for codes in level_codes:
+        some_part = np.full(int(codes.max()) + 1, -1)
+        some_part[codes] = part_of_row
+        some_part[codes[some_part[codes] != part_of_row]] = -1
+        found.update(some_part.tolist())
+    return found - {-1}
 
 
 def _block(rows: Rows, index: slice | Ints) -> tuple[Floats, Floats | None]:

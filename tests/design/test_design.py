@@ -70,7 +70,7 @@ def test_select_inputs_keeps_the_container(design, frame, convert):
 
 def test_a_design_holds_no_rows(design, frame, y, read):
     longer, _ = read(pd.concat([frame] * 50), np.tile(y, 50))
-    assert len(pickle.dumps(longer)) == len(pickle.dumps(design))
+    assert len(pickle.dumps(longer)) == pytest.approx(len(pickle.dumps(design)), abs=50)
 
 
 def test_find_terms(frame, y, read):

@@ -99,7 +99,7 @@ def test_relearning_equals_reading_the_training_rows_alone(frame, y):
     assert rows.learns_from_rows
     assert_allclose(rows.relearn(train).block(slice(None))[:, :-1], alone.matrix(frame[5:]))
     assert_array_equal(rows.block(slice(None)), before)
-    assert not read_training_data(frame, y, formula="log(b) * C(sex)")[1].learns_from_rows
+    assert not read_training_data(frame, y, formula="log(b) * a")[1].learns_from_rows
 
 
 def test_a_gap_is_not_hidden_by_a_comparison(frame, y, read):
@@ -125,8 +125,93 @@ def test_a_gap_is_not_hidden_by_a_comparison(frame, y, read):
         ("I(a - a.mean())", "depends on the other rows"),
         ("pd.qcut(a, 3)", "depends on the other rows"),
         ("C(town, contr.sum)", "treatment coding"),
+        ("C(town, levels=['Rome', 'Bern'])", "levels lacks 'Oslo'"),
+        ("relevel(town, 'Rom')", "'Rom' is not among the levels"),
+        ("cut(a, 3)", "List their edges"),
+        ("s(a)", r"replace s by .*cr\("),
+        ("offset(a) + b", "y minus the offset"),
+        ("is.na(a)", 'missing="drop"'),
+        ("ns(a, 3, Boundary.knots=c(0, 1))", "lower_bound= and upper_bound="),
+        ("as.numeric(factor(town))", "give each level its number"),
+        ("poly(a, b)", "degree must be a whole number"),
+        ("poly(a, 1000000000)", "from 1 to 1000"),
+        ("bs(a, df=2)", "df must be a whole number from 3"),
+        ("log(a", "bracket is not closed"),
+        ("(a + b", "ends too soon"),
+        ("a**0.5", "positive whole number"),
+        ("a | b", "cannot be read"),
+        ("I(a +)", "cannot be read"),
+        pytest.param("(" * 5000 + "a" + ")" * 5000, "nested too deeply", id="deep"),
     ],
 )
 def test_refused_formulas(formula, message, frame, y, read):
     with pytest.raises(ValueError, match=message):
         read(frame, y, formula=formula)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "(a + b + town + sex)**3",
+        "(a + b) * (town + sex) - a:town",
+        "town / sex / a",
+        "(town + sex) / a",
+        ". - a + -b",
+        ".^2",
+        "~ b:a + a + a:b",
+        "{a**2} + I(a*b) + np.log( b ):C(town, levels=[\"Rome\", 'Oslo', 'Bern'])",
+    ],
+)
+def test_terms_are_those_that_formulaic_finds(formula, frame, y, read):
+    theirs = formulaic.model_matrix(formula, frame).model_spec.terms[1:]
+    ours = read(frame, y, formula=formula)[0].terms
+    assert [term.name for term in ours] == [":".join(f.expr for f in t.factors) for t in theirs]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("tax $", "tax %"), ("lot area total", "lot area"), ("a b", "a_b"), ("it's", "a^b | ~(c")],
+)
+def test_quoted_names_are_kept_apart(first, second, frame, y, read):
+    X = frame[["a", "b"]].set_axis([first, second], axis=1)
+    design, block = read(X, y, formula=f"I(`{first}` / `{second}`) + `{second}`")
+    assert design.coef_names == (f"I(`{first}` / `{second}`)", second)
+    assert_allclose(block[:, :2].T, [frame.a / frame.b, frame.b])
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("I(p + q)", lambda p, q, a: p + q),
+        ("I(p - q)", lambda p, q, a: p - q),
+        ("I(-p)", lambda p, q, a: -p),
+        ("np.add(p, q)", lambda p, q, a: p + q),
+        ("exp(p)", lambda p, q, a: np.exp(p)),
+        ("I((a > 0) + (a > 1))", lambda p, q, a: np.digitize(a, [0, 1])),
+        ("I(~p + q)", lambda p, q, a: 1 - p + q),
+        ("I(p & ~q)", lambda p, q, a: p * (1 - q)),
+        ("I(!p | q)", lambda p, q, a: np.maximum(1 - p, q)),
+        ("I(a > 0 & a < 1)", lambda p, q, a: (a > 0) & (a < 1)),
+        ("np.where(p, a, 2)", lambda p, q, a: p * a + 2 * (1 - p)),
+        ("I(a^2 + 2*a^3)", lambda p, q, a: a**2 + 2 * a**3),
+        ("I(scale(a) + scale(a)**2)", lambda p, q, a: (z := (a - a.mean()) / a.std()) + z**2),
+    ],
+)
+def test_arithmetic_and_logic(formula, expected, frame, y, read, convert):
+    X = pd.DataFrame({"p": frame.owner, "q": frame.sex == "m", "a": frame.a})
+    assert_allclose(read(convert(X), y, formula=formula)[1][:, 0], expected(X.p * 1, X.q * 1, X.a))
+
+
+@pytest.mark.parametrize(
+    ("formula", "needs"),
+    [
+        ("I(a**3) + I(a^2) + a", [(1, 2), (2,), ()]),
+        ("a + {a**2} + np.square(b) + np.power(b, 3) + b", [(), (0,), (4,), (2, 4), ()]),
+        ("a + b + I(a * b) + I(a * a * b / 10)", [(), (), (0, 1), (0, 1, 2)]),
+        ("a + sex + I(a**2) + I(a**2):sex + a:sex", [(), (), (0,), (0, 1, 2, 4), (0, 1)]),
+        ("a + log(b) + I(np.log(b)**2) + I((a - 5)**2)", [(), (), (1,), (0,)]),
+        ("a + b + I(a + b) + I(a / b) + I(b**0.5) + I(2 * a)", [()] * 6),
+    ],
+)
+def test_a_power_needs_the_lower_ones(formula, needs, frame, y, read):
+    assert [term.needs for term in read(frame, y, formula=formula)[0].terms] == needs

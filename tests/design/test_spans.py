@@ -42,13 +42,9 @@ def test_own_and_borrowed_columns_are_a_basis_of_the_full_span(seed, table, read
     options = {"formula": " + ".join(terms), "fit_intercept": seed % 2 == 0}
     constant = np.ones((N, int(options["fit_intercept"])))
     names = [term.name for term in read(table, np.arange(N), **options)[0].terms]
-    members = rng.choice(names, 2, replace=False).tolist()
+    members = names[(first := rng.integers(len(names) - 1)) : first + 2]
     for groups in [None, {"group": members}]:
-        try:
-            design, block = read(table, np.arange(N), terms=groups, **options)
-        except ValueError as error:
-            assert "needs the other" in str(error)
-            continue
+        design, block = read(table, np.arange(N), terms=groups, **options)
         for term in design.terms:
             sums = [block[:, columns].sum(axis=1) for _, columns in term.borrowed]
             ours = np.column_stack([constant, block[:, term.columns], *sums])

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyfastsub._types import Bools, Floats
 from pyfastsub.design.coding import Coding, Part, Product
-from pyfastsub.design.formula import Variable, inputs_of, name_of
+from pyfastsub.design.formula import Variable, inputs_of
 from pyfastsub.design.numbers import Index, NumberCopier, read_rows
 from pyfastsub.design.source import Source
 
@@ -15,7 +15,8 @@ from pyfastsub.design.source import Source
 class Columns:
     """The design columns that are `wanted`, or all. Only the inputs that they use are read.
 
-    Factors are checked here. A gap among numbers comes out as NaN.
+    A gap in a factor is an error, and one among numbers comes out as NaN. A level that training did
+    not see is coded as the mean of the training rows, before any product is formed.
     """
 
     def __init__(self, coding: Coding, source: Source, wanted: Bools | None = None) -> None:
@@ -36,6 +37,15 @@ class Columns:
         self._products = products
         self._variables = list(dict.fromkeys(part.variable for p in products for part in p.parts))
         self._values = {variable: self._read(variable, coding) for variable in self._variables}
+        self.codes = {v: codes for v, codes in self._values.items() if v in coding.levels}
+        # For each factor that has a level of no weight, in training or in these rows: the shares,
+        # with a last one for the levels that have no column.
+        self._shares = {
+            variable: np.array([*shares, 0])
+            for variable, codes in self.codes.items()
+            if (shares := (coding.shares or {}).get(variable))
+            and (not all(shares) or codes.max(initial=0) == len(shares))
+        }
 
     def write(self, rows: Index, out: Floats) -> None:
         """Fills the first columns of `out` for these rows of the table."""
@@ -46,7 +56,10 @@ class Columns:
         with np.errstate(invalid="ignore", over="ignore"):  # left for the caller to notice
             for product in self._products:
                 # Held transposed, so that the inner loops run along the rows.
-                first, *others = (_part_columns(p, values[p.variable]) for p in product.parts)
+                first, *others = (
+                    _part_columns(part, values[part.variable], self._shares.get(part.variable))
+                    for part in product.parts
+                )
                 for other in others:
                     first = np.multiply(first[:, None], other, dtype=np.float64)
                     first = first.reshape(first.shape[0] * len(other), len(out))
@@ -61,16 +74,20 @@ class Columns:
         source = self._source
         if variable not in coding.levels:
             return source.numbers(variable)
-        name = name_of(variable, source.names)
-        codes = source.labels(variable).as_levels(coding.levels[variable], name, source.rows)
+        codes = source.labels(variable).as_levels(coding.levels[variable], source.rows)
         if codes is None:
             raise self.gap_error()
         return codes
 
 
-def _part_columns(part: Part, values: Any) -> Any:
+def _part_columns(part: Part, values: Any, shares: Floats | None) -> Any:
     """One row for each column of the part."""
     if part.first_level is None:
         return np.atleast_2d(values.T)
     levels = np.arange(part.first_level, part.first_level + len(part.suffixes), dtype=values.dtype)
-    return levels[:, None] == values
+    if shares is None:
+        return levels[:, None] == values
+    columns = np.where(shares[values] > 0, levels[:, None] == values, shares[levels, None])
+    if part.first_level:  # the baseline is the first level that training saw
+        columns[levels == np.argmax(shares > 0)] = 0
+    return columns

@@ -15,15 +15,24 @@ from pyfastsub.design.numbers import row_blocks
 from pyfastsub.design.source import Source
 from pyfastsub.design.tables import Table, as_table, is_lazy
 from pyfastsub.design.terms import Term, find_terms, group_terms
+from pyfastsub.design.unseen import check_levels
 from pyfastsub.design.wording import listing, suggestion
 
 
 class Design:
     """The names, terms and coding of the design columns. It holds no rows."""
 
+    missing = "raise"
+
     def __init__(
-        self, table: Table, coding: Coding, states: Mapping[Expression, State], groups: Any
+        self,
+        table: Table,
+        coding: Coding,
+        states: Mapping[Expression, State],
+        groups: Any,
+        missing: str = "raise",
     ) -> None:
+        self.missing = missing
         self.input_names: tuple[str, ...] = table.names
         self.named: bool = table.named
         self.coding = coding
@@ -38,19 +47,27 @@ class Design:
         """The sorted positions of the terms that `parameter` gives by name or position."""
         return find_terms(self.terms, wanted, parameter)
 
-    def matrix(self, X: Any, terms: Sequence[int] | None = None) -> Floats:
-        """The design columns of these terms, in design order."""
+    def matrix(self, X: Any, terms: Sequence[int] | None = None, *, warn: bool = True) -> Floats:
+        """The design columns of these terms, in design order. Rows are treated as by `predict`."""
         table = as_table(X)
         chosen = self.terms if terms is None else [self.terms[i] for i in terms]
-        columns, wanted = self._columns(table, chosen)
-        out = np.empty((table.n_rows, np.count_nonzero(wanted)), order=table.order)
-        columns.write(slice(None), out)
-        if not np.isfinite(out).all():
-            raise columns.gap_error()
-        return out
+        source, wanted = self._source(table, chosen)
+        rows = source.rows
+        n_rows = table.n_rows if rows is None else len(rows)
+        out = np.empty((n_rows, np.count_nonzero(wanted)), order=table.order)
+        if n_rows:
+            columns = Columns(self.coding, source, wanted)
+            columns.write(slice(None) if rows is None else rows, out)
+            if not np.isfinite(out).all():
+                raise columns.gap_error()
+            check_levels(self.coding, source, columns.codes, warn)
+        return _with_gaps(out, rows, table.n_rows)
 
     def predict(self, X: Any, coef: Floats, intercept: float) -> Floats:
         """`matrix(X) @ coef + intercept`. Terms whose coefficients are all 0 are not read.
+
+        A level that training did not see is predicted at the training mean, with a warning. With
+        `missing="drop"`, a row that lacks a value that is read gets NaN.
 
         For a Dask collection the result is one too, and nothing is computed yet.
         """
@@ -59,17 +76,20 @@ class Design:
             lazy: Floats = map_rows(partial(self.predict, coef=coef, intercept=intercept), X)
             return lazy
         table = as_table(X)
-        columns, wanted = self._columns(table, self._used_by(coef))
-        coef = coef[wanted]
-        prediction = np.empty(table.n_rows)
-        with np.errstate(invalid="ignore", over="ignore"):
-            for span in row_blocks(table.n_rows, len(coef)):
-                block = np.empty((span.stop - span.start, len(coef)), order=table.order)
-                columns.write(span, block)
-                prediction[span] = block @ coef + intercept
-        if not np.isfinite(prediction).all():
-            raise columns.gap_error()
-        return prediction
+        source, wanted = self._source(table, self._used_by(coef))
+        rows, coef = source.rows, coef[wanted]
+        prediction = np.empty(table.n_rows if rows is None else len(rows))
+        if len(prediction):
+            columns = Columns(self.coding, source, wanted)
+            with np.errstate(invalid="ignore", over="ignore"):
+                for span in row_blocks(len(prediction), len(coef)):
+                    block = np.empty((span.stop - span.start, len(coef)), order=table.order)
+                    columns.write(span if rows is None else rows[span], block)
+                    prediction[span] = block @ coef + intercept
+            if not np.isfinite(prediction).all():
+                raise columns.gap_error()
+            check_levels(self.coding, source, columns.codes, warn=True)
+        return _with_gaps(prediction, rows, table.n_rows)
 
     def select_inputs(self, X: Any, inputs: Iterable[int]) -> Any:
         """These columns of X, matched as `predict` matches them, in X's kind of container."""
@@ -83,12 +103,16 @@ class Design:
         nonzero = set(np.flatnonzero(coef).tolist())
         return [term for term in self.coding.terms if not nonzero.isdisjoint(term.columns)]
 
-    def _columns(self, table: Table, terms: Sequence[Term]) -> tuple[Columns, Bools]:
+    def _source(self, table: Table, terms: Sequence[Term]) -> tuple[Source, Bools]:
+        """The rows that these terms can be computed for, and which design columns are theirs."""
         wanted = np.zeros(len(self.coef_names), bool)
         wanted[[column for term in terms for column in term.columns]] = True
         places = self._find_inputs(table, _inputs(terms))
         source = Source(table, self.input_names, places, self.states)
-        return Columns(self.coding, source, wanted), wanted
+        if self.missing == "drop":
+            _, incomplete = source.gaps(sorted(set(_inputs(terms))))
+            source.rows = np.flatnonzero(~incomplete) if incomplete.any() else None
+        return source, wanted
 
     def _find_inputs(self, table: Table, needed: Iterable[int]) -> Ints | None:
         """Where each input is in this table: by name if both have names, else by position."""
@@ -110,6 +134,15 @@ class Design:
                 + (suggestion(absent[0], unknown) if unknown else "Add them.")
             )
         return np.array([place.get(name, -1) for name in names], np.intp)
+
+
+def _with_gaps(values: Floats, rows: Ints | None, n_rows: int) -> Floats:
+    """The values of these rows in their places, and NaN in the others."""
+    if rows is None:
+        return values
+    spread = np.full((n_rows, *values.shape[1:]), np.nan)
+    spread[rows] = values
+    return spread
 
 
 def _inputs(terms: Iterable[Term]) -> Iterable[int]:

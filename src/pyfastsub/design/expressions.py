@@ -1,19 +1,24 @@
-"""The Python code inside a formula, such as `log(a)` or `poly(d, 3)`."""
+"""The code inside a formula, such as `log(a)` or `poly(d, 3)`."""
 
 import ast
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache, partial
+from types import CodeType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyfastsub._types import Floats
+from pyfastsub.design.functions import functions
+from pyfastsub.design.syntax import INPUT, is_row_wise, translate
+from pyfastsub.design.transforms import LEARNERS
 from pyfastsub.design.wording import suggestion
 
-State = dict[str, Any]  # what the transforms in one expression have learned
+# What each transform in one expression has learned, by the code of its call, and the order of each
+# categorical input, by its name in the code.
+State = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -27,114 +32,124 @@ class Basis:
 @dataclass(frozen=True)
 class Expression:
     text: str
-    code: str  # the text, with column i of X written `_input_i`
+    code: str  # Python, with column i of X written `_input_i`
     inputs: tuple[int, ...]
 
     @classmethod
     def parse(cls, text: str, names: Sequence[str]) -> "Expression":
-        quoted = re.sub(r"`([^`]*)`", lambda match: f"Q({match[1]!r})", text)
-        renamer = _Renamer(names)
-        code = ast.unparse(renamer.visit(ast.parse(quoted, mode="eval")))
-        if not renamer.inputs:
+        expression = cls(*translate(text, names))
+        if not expression.inputs:
             raise ValueError(f"formula: {text!r} uses no column of X.")
-        return cls(text, code, tuple(sorted(renamer.inputs)))
+        return expression
+
+    def learn(self, columns: Sequence[Any], state: State, is_fold: bool = False) -> Basis | Any:
+        """Like `evaluate`, for training rows. An empty `state` is filled in.
+
+        Refuses code such as `a - a.mean()`, which would mean something else for other rows.
+        """
+        for i, column in zip(self.inputs, columns, strict=True):
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                state[f"{INPUT}{i}"] = column.cat.categories.tolist()
+        together = self._run(columns, state, is_training=not is_fold)
+        if not (is_fold or _compile(self.code)[1]):
+            # A few rows first, since that is enough to refuse most such code at once.
+            for rows in (slice(None, None, max(1, len(together) // 16)), slice(None)):
+                try:
+                    alone = self._run_alone([column.iloc[rows] for column in columns], state)
+                except ValueError:
+                    alone = None
+                if alone is None or not _are_same(alone, together[rows]):
+                    raise ValueError(
+                        f"formula: the value of {self.text!r} in one row depends on the other "
+                        "rows, so it cannot be repeated on new data. Use center(), scale() or "
+                        "fixed numbers, or add it to X as a column."
+                    )
+        return _as_column(together)
 
     def evaluate(self, columns: Sequence[Any], state: State) -> Basis | Any:
-        """Numbers as a `Basis`, or else a pandas array. An empty `state` is filled in.
+        """Numbers as a `Basis`, or else a pandas array. `columns` has a Series for each input.
 
-        `columns` holds a Series for each of the inputs.
+        Code that is not known to work row by row is shown one row at a time, so it has to.
         """
-        from formulaic.utils.stateful_transforms import stateful_eval
+        run = self._run if _compile(self.code)[1] else self._run_alone
+        return _as_column(run(columns, state))
 
-        inputs = {f"_input_{i}": column for i, column in zip(self.inputs, columns, strict=True)}
+    def _run_alone(self, columns: Sequence[Any], state: State) -> Any:
+        if not len(columns[0]):
+            return self._run(columns, state)
+        codes = np.column_stack([pd.factorize(column)[0] for column in columns])
+        _, firsts, inverse = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+        results = [
+            self._run([column.iloc[i : i + 1].reset_index(drop=True) for column in columns], state)
+            for i in firsts
+        ]
+        if results[0].ndim == 2:
+            return np.concatenate(results)[inverse.ravel()]
+        return pd.Series([result.iloc[0] for result in results]).take(inverse.ravel())
+
+    def _run(self, columns: Sequence[Any], state: State, is_training: bool = False) -> Any:
+        """A Series or a matrix."""
+        scope = functions(is_training) | {"_learner": partial(_learner, state)}
+        for i, column in zip(self.inputs, columns, strict=True):
+            scope[f"{INPUT}{i}"] = _in_order(column, state.get(f"{INPUT}{i}"))
         try:
             with np.errstate(all="ignore"):  # the caller reports results that are not finite
-                result = stateful_eval(self.code, _functions() | inputs, None, state, None)
-            return _as_column(getattr(result, "__wrapped__", result), len(columns[0]))
+                result = eval(_compile(self.code)[0], scope)
+            if np.ndim(result) not in (1, 2) or len(result) != len(columns[0]):
+                raise ValueError("it must give one value for each row.")
+            if np.ndim(result) == 2:
+                return np.asarray(result, np.float64)
+            return pd.Series(result).reset_index(drop=True)
         except Exception as error:  # the user's code can raise anything
-            raise ValueError(f"formula: {self.text!r} cannot be computed: {error}") from error
+            hint = ""
+            if isinstance(error, NameError):
+                known = [name for name in (*LEARNERS, *functions(True)) if name[0] != "_"]
+                hint = f". {suggestion(str(error.name), known)} NumPy's are written np.name()."
+            raise ValueError(f"formula: {self.text!r} cannot be computed: {error}{hint}") from error
 
 
-def find_column(name: str, names: Sequence[str]) -> int:
-    if name not in names:
-        raise ValueError(f"formula: X has no column {name!r}. {suggestion(name, names)}")
-    return names.index(name)
+def has_learned(state: State) -> bool:
+    """Whether other training rows would give other values."""
+    return any(learned for key, learned in state.items() if not key.startswith(INPUT))
 
 
-class _Renamer(ast.NodeTransformer):
-    """Gives the columns safe names, so that one called `C` or `scale` hides no function."""
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self.names = names
-        self.inputs: set[int] = set()
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        match node:
-            case ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
-                return self._column(name)
-            case ast.Call(ast.Name() as function):
-                node.args = [self.visit(argument) for argument in node.args]
-                node.keywords = [self.visit(keyword) for keyword in node.keywords]
-                return ast.Call(function, node.args, node.keywords)
-        return self.generic_visit(node)
-
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        dotted = ast.unparse(node)  # a name in R's style, such as Lot.Area
-        return self._column(dotted) if dotted in self.names else self.generic_visit(node)
-
-    def visit_Name(self, node: ast.Name) -> ast.AST:
-        known = node.id in _functions() or node.id in ("int", "float", "str", "bool")
-        return node if known and node.id not in self.names else self._column(node.id)
-
-    def _column(self, name: str) -> ast.Name:
-        position = find_column(name, self.names)
-        self.inputs.add(position)
-        return ast.Name(f"_input_{position}", ast.Load())
+@lru_cache(maxsize=256)
+def _compile(code: str) -> tuple[CodeType, bool]:
+    """The code with each transform bound to its state, and whether it is known to be row-wise."""
+    tree = ast.parse(code, mode="eval")
+    for node in list(ast.walk(tree)):  # outermost first, so that no key holds a rewritten call
+        if isinstance(node, ast.Call) and (name := getattr(node.func, "id", "")) in LEARNERS:
+            node.args[:0] = [ast.Constant(name), ast.Constant(ast.unparse(node))]
+            node.func = ast.Name("_learner", ast.Load())
+    return compile(ast.fix_missing_locations(tree), "<formula>", "eval"), is_row_wise(code)
 
 
-@cache
-def _functions() -> dict[str, Any]:
-    """formulaic's transforms, with the defaults that selection and cross-validation need."""
-    from formulaic.transforms import TRANSFORMS, stateful_transform
-
-    def with_defaults(name: str, **defaults: Any) -> Any:
-        def transform(x: Any, *args: Any, _state: Any = None, **options: Any) -> Any:
-            return TRANSFORMS[name](x, *args, _state=_state, **defaults | options)
-
-        return stateful_transform(transform)
-
-    return {
-        **TRANSFORMS,
-        # Held-out rows often lie beyond the range of the training rows.
-        "bs": with_defaults("bs", extrapolation="extend"),
-        # Unless centred, these bases sum to 1: beside an intercept the term could never enter.
-        **{name: with_defaults(name, constraints="center") for name in ("cr", "cs", "cc")},
-        "C": _as_factor,
-        "exp10": lambda x: 10.0**x,
-        "sqrt": np.sqrt,
-        "pd": pd,
-    }
+def _learner(state: State, name: str, key: str, /, *args: Any, **options: Any) -> Any:
+    return LEARNERS[name](state.setdefault(key, {}), *args, **options)
 
 
-def _as_factor(values: Any, *contrasts: Any, levels: Any = None, **options: Any) -> Any:
-    if contrasts or options:
-        raise ValueError(
-            "factors always get treatment coding. Choose the baseline by putting it first in "
-            "C(column, levels=[...])."
-        )
-    factor = pd.Categorical(values)
-    return factor if levels is None else factor.set_categories(levels)
+def _in_order(column: Any, order: list[Any] | None) -> Any:
+    """A categorical with the order that it had at fit, whichever levels these rows hold."""
+    if order is None:
+        return column
+    levels = list(dict.fromkeys([*order, *column.unique().tolist()]))
+    return column.astype(pd.CategoricalDtype(levels, ordered=True))
 
 
-def _as_column(result: Any, n_rows: int) -> Basis | Any:
-    if isinstance(result, dict):
-        result = np.column_stack(list(result.values()))
-    if np.ndim(result) not in (1, 2) or len(result) != n_rows:
-        raise ValueError("it must give one value for each row.")
-    if np.ndim(result) == 2:
-        values = np.asarray(result, dtype=np.float64)
-        return Basis(values, tuple(f"[{i + 1}]" for i in range(values.shape[1])))
-    series = pd.Series(result)
-    if series.dtype.kind in "iuf":
-        return Basis(series.to_numpy(np.float64)[:, None], ("",))
-    return series.array
+def _are_same(alone: Any, together: Any) -> bool:
+    if alone.shape != together.shape:
+        return False
+    if alone.dtype.kind == together.dtype.kind == "f":
+        a, b = np.asarray(alone, np.float64), np.asarray(together, np.float64)
+        spread = np.ptp(b[np.isfinite(b)]) if np.isfinite(b).any() else 0
+        return np.allclose(a, b, rtol=1e-14, atol=1e-12 * spread, equal_nan=True)
+    a, b = (values.astype(object).where(values.notna(), None) for values in (alone, together))
+    return bool(a.tolist() == b.tolist())
+
+
+def _as_column(result: Any) -> Basis | Any:
+    if result.ndim == 2:
+        return Basis(result, tuple(f"[{i + 1}]" for i in range(result.shape[1])))
+    if result.dtype.kind in "iuf":
+        return Basis(result.to_numpy(np.float64)[:, None], ("",))
+    return result.array

@@ -13,7 +13,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pyfastsub._types import Bools, Floats, Ints
-from pyfastsub.design.wording import listing, suggestion
 
 Codes = NDArray[np.unsignedinteger[Any]]
 
@@ -27,13 +26,12 @@ class Census:
     counts: dict[Any, int]
     declared: bool  # the column's type is categorical
     ordered: bool  # the type also fixes the order of the levels, which `counts` keeps
+    weights: dict[Any, float]  # the total weight of each value's rows
 
     def __add__(self, other: "Census") -> "Census":
-        counts = self.counts | {
-            value: self.counts.get(value, 0) + count for value, count in other.counts.items()
-        }
+        counts, weights = _added(self.counts, other.counts), _added(self.weights, other.weights)
         same_order = self.ordered and other.ordered and list(self.counts) == list(other.counts)
-        return Census(counts, self.declared and other.declared, same_order)
+        return Census(counts, self.declared and other.declared, same_order, weights)
 
 
 class Labels:
@@ -52,6 +50,8 @@ class Labels:
     @classmethod
     def of(cls, array: Any, name: str) -> "Labels":
         """From a NumPy or pandas array."""
+        if hasattr(getattr(array.dtype, "pyarrow_dtype", None), "index_type"):  # a dictionary
+            array = array.__arrow_array__().to_pandas().array
         if isinstance(array, pd.Categorical):
             return cls(array.codes, array.categories.tolist(), declared=True, ordered=True)
         try:
@@ -60,11 +60,18 @@ class Labels:
             raise nested_values_error(name) from error
         return cls(codes, pd.Index(values).tolist(), declared=False, ordered=False)
 
-    def census(self, rows: Ints | None) -> Census:
-        counts: dict[Any, int] = {}
-        for value, count in zip(self.values, self._counts(rows).tolist(), strict=True):
-            counts[value] = counts.get(value, 0) + count
-        return Census(counts, self.declared, self.ordered)
+    def census(self, rows: Ints | None, weights: Floats | None = None) -> Census:
+        """`weights` has an entry for each of `rows`."""
+
+        def by_value(totals: Any) -> dict[Any, Any]:
+            merged = dict.fromkeys(self.values, 0)
+            for value, total in zip(self.values, totals.tolist(), strict=True):
+                merged[value] += total
+            return merged
+
+        counts = by_value(self._counts(rows))
+        totals = counts if weights is None else by_value(self._counts(rows, weights))
+        return Census(counts, self.declared, self.ordered, totals)
 
     def missing(self) -> Bools:
         return np.array([value is None for value in self.values]).take(self.codes)
@@ -82,19 +89,12 @@ class Labels:
             self.codes
         )
 
-    def as_levels(self, levels: Sequence[Any], name: str, rows: Ints | None) -> Codes | None:
-        """Each row's position in `levels`, or None if some value is missing."""
-        position = {level: i for i, level in enumerate(levels)}
-        strays = self._strays([value in position for value in self.values], rows)
-        if None in strays:
+    def as_levels(self, levels: Sequence[Any], rows: Ints | None) -> Codes | None:
+        """Each row's position in `levels`, one past the end if it has none. None for any gap."""
+        if None in self._strays([value is not None for value in self.values], rows):
             return None
-        if strays:
-            raise ValueError(
-                f"Column {name!r} holds {listing(map(repr, strays))}, which it did not hold at "
-                f"fit, so the model has no coefficient for it. Correct or drop those rows. "
-                f"{suggestion(str(strays[0]), map(str, levels))}"
-            )
-        lookup = [position.get(value, 0) for value in self.values]
+        position = {level: i for i, level in enumerate(levels)}
+        lookup = [position.get(value, len(levels)) for value in self.values]
         return np.array(lookup, np.min_scalar_type(len(levels))).take(self.codes)
 
     def as_series(self, rows: Ints | None) -> Any:
@@ -108,9 +108,9 @@ class Labels:
         decimals = series.dtype == object and all(map(is_number, series))
         return series.astype(np.float64) if decimals else series
 
-    def _counts(self, rows: Ints | None) -> Ints:
+    def _counts(self, rows: Ints | None, weights: Floats | None = None) -> Any:
         codes = self.codes if rows is None else self.codes[rows]
-        return np.bincount(codes, minlength=len(self.values))
+        return np.bincount(codes, weights, minlength=len(self.values))
 
     def _strays(self, expected: list[bool], rows: Ints | None) -> list[Any]:
         """The values that are not expected and that some row holds."""
@@ -123,6 +123,16 @@ class Labels:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, Real | Decimal | np.bool_)
+
+
+def level_name(level: Any) -> str:
+    """Whole numbers lose their ".0", which a gap in the column would have given them."""
+    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
+
+
+def plain_spelling(level: Any) -> str:
+    """The same for levels that differ only in letter case, spacing or a final full stop."""
+    return unicodedata.normalize("NFKC", level_name(level)).casefold().replace(" ", "").rstrip(".")
 
 
 def oddness(value: Any) -> int:
@@ -145,6 +155,10 @@ def nested_values_error(name: str) -> TypeError:
         f"Column {name!r} holds lists or other containers, but each value of this argument must "
         "be a string or a number. Spread it over several columns, or drop it."
     )
+
+
+def _added(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
+    return first | {value: first.get(value, 0) + total for value, total in second.items()}
 
 
 def _tidy(value: Any) -> Any:

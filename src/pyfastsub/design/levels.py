@@ -2,7 +2,6 @@
 
 import datetime
 import re
-import unicodedata
 from collections import Counter
 from typing import Any
 
@@ -14,17 +13,18 @@ from pyfastsub.design.labels import (
     is_number,
     nested_values_error,
     oddness,
+    plain_spelling,
     refuse_as_number,
 )
 
 MOST_LEVELS = 100  # of a column that is not declared categorical
 _FEW_LEVELS = 5  # up to here a column is no identifier, however few the rows
-_MOST_LEVELS_WITH_UNIT = 12  # "36 months" and "60 months" are levels; forty such are a measurement
+_MOST_CODES = 12  # "36 months" and "60 months" are levels; forty such are a measurement
 
-_SYMBOL = r"(?:[-+\u2212(<>~'=%\s]|[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF|JPY)"
-_DIGITS = r"[.,]?\d[\d.,'\u2019_ ]*(?:[eE][-+]?\d+)?"
-_NUMBER = re.compile(rf"{_SYMBOL}*{_DIGITS}(?:{_SYMBOL}|\))*")
-_NUMBER_WITH_UNIT = re.compile(rf"{_SYMBOL}*{_DIGITS}([^\d.,]+\d?)")
+_NUMBER = r"[-+.,]?\d[\d.,'\u2019 ]*(?:[eE][-+]?\d+)?"
+# One number with signs before it and a unit after it, but not a band such as "<5" or "(0,5]".
+_QUANTITY = re.compile(rf"[^\w<>≤≥\[]*{_NUMBER}(?P<unit>[^\d\]]*\d?)")
+_BLANK = re.compile(r"\W+|#\D.*|n\W?a\W?|nan|null|missing", re.IGNORECASE)
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"\d{{1,4}}([-/.])\d{{1,2}}\1\d{{2,4}}(?:[ T].*)?|\d{{1,2}}:\d\d.*"
@@ -55,11 +55,6 @@ def find_levels(name: str, census: Census) -> tuple[Any, ...] | None:
     return tuple(sorted(counts, key=None if all(map(is_number, counts)) else str))
 
 
-def level_name(level: Any) -> str:
-    """Whole numbers lose their ".0", which a gap in the column would have given them."""
-    return str(int(level) if isinstance(level, float) and level.is_integer() else level)
-
-
 def _refuse_other_types(name: str, counts: dict[Any, int]) -> None:
     dates = [
         value
@@ -79,28 +74,30 @@ def _refuse_other_types(name: str, counts: dict[Any, int]) -> None:
 
 
 def _refuse_numbers_as_text(name: str, counts: dict[Any, int]) -> None:
-    numbers = dict.fromkeys(v for v in counts if is_number(v) or _NUMBER.fullmatch(str(v)))
-    if _are_most(list(numbers), counts):
-        others = [value for value in counts if value not in numbers]
-        texts = [value for value in numbers if not is_number(value)]
-        example = (others or [max(texts, key=oddness)])[0]
-    elif len(counts) > _MOST_LEVELS_WITH_UNIT and (measured := _sharing_a_unit(counts)):
-        example = measured[0]
-    else:
+    """Text that holds numbers is a factor, unless they are many or are only spoilt."""
+    units = {v: match["unit"] for v in counts if (match := _QUANTITY.fullmatch(str(v)))}
+    if not units:
         return
-    raise ValueError(
-        f"Column {name!r} looks like numbers that were read as text: it holds {example!r}. "
-        "Convert it, for instance with pandas.to_numeric, or read the file again with the right "
-        f"decimal=, thousands= and na_values=. {_IF_A_FACTOR}"
+    commonest = Counter(units.values()).most_common(1)[0][0]
+    numbers = [value for value, unit in units.items() if unit == commonest]
+    others = [value for value in counts if units.get(value) != commonest]
+    n_rows = sum(counts.values())
+    are_many = len(numbers) > min(_MOST_CODES, n_rows // 2 or 1) and _are_most(numbers, counts)
+    are_spoilt = (
+        not commonest
+        and 2 * sum(counts[value] for value in numbers) > n_rows
+        and all(_BLANK.fullmatch(str(value)) for value in others)
+        and (others or any(re.fullmatch(r"-?[\d. ]+,\d+", str(value)) for value in numbers))
     )
-
-
-def _sharing_a_unit(counts: dict[Any, int]) -> list[Any]:
-    """Values such as "12 kg", if most of the column is a number and one same unit."""
-    units = {v: match[1] for v in counts if (match := _NUMBER_WITH_UNIT.fullmatch(str(v)))}
-    commonest = [unit for unit, _ in Counter(units.values()).most_common(1)]
-    measured = [value for value, unit in units.items() if unit in commonest]
-    return measured if 2 * len(measured) > len(counts) else []
+    if are_many or are_spoilt:
+        example = (
+            others[0] if others else max(numbers, key=lambda v: (not is_number(v), oddness(v)))
+        )
+        raise ValueError(
+            f"Column {name!r} looks like numbers that were read as text: it holds {example!r}. "
+            "Convert it, for instance with pandas.to_numeric, or read the file again with the "
+            f"right decimal=, thousands= and na_values=. {_IF_A_FACTOR}"
+        )
 
 
 def _refuse_identifier(name: str, counts: dict[Any, int]) -> None:
@@ -119,8 +116,7 @@ def _refuse_near_duplicates(name: str, counts: dict[Any, int]) -> None:
     # Not merged, since case can carry meaning, as in the genotypes "AA", "Aa" and "aa".
     first_spelling: dict[str, Any] = {}
     for value in counts:
-        plain = unicodedata.normalize("NFKC", str(value)).casefold().replace(" ", "").rstrip(".")
-        other = first_spelling.setdefault(plain, value)
+        other = first_spelling.setdefault(plain_spelling(value), value)
         if other is not value:
             raise ValueError(
                 f"Column {name!r} holds both {other!r} and {value!r}, which differ only in letter "

@@ -12,6 +12,7 @@ Index = slice | Ints
 
 _BLOCK_CELLS = 1 << 17  # 1 MB, which stays in cache
 _FEWEST_BLOCK_ROWS = 1024  # fewer, and the cost of visiting each column dominates
+_MOST_BLOCK_CELLS = 1 << 24
 
 
 class NumberCopier:
@@ -49,7 +50,8 @@ def read_rows(vector: Any, rows: Index) -> Any:
 
 
 def row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
-    step = max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(n_columns, 1))
+    width = max(n_columns, 1)
+    step = max(min(_FEWEST_BLOCK_ROWS, _MOST_BLOCK_CELLS // width), _BLOCK_CELLS // width, 1)
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 

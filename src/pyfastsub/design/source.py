@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyfastsub._types import Bools, Floats, Ints
-from pyfastsub.design.expressions import Basis, Expression, State
+from pyfastsub.design.expressions import Basis, Expression, State, has_learned
 from pyfastsub.design.formula import Variable, name_of
 from pyfastsub.design.gaps import Gaps, find_gaps
 from pyfastsub.design.labels import Labels
@@ -25,19 +25,23 @@ class Source:
         places: Ints | None = None,
         states: Mapping[Expression, State] | None = None,
     ) -> None:
+        """Without `states` these are training rows, and the expressions learn from them."""
         self.table = table
         self.names = names  # of the inputs, as at fit
         self.places = places  # where each input is in this table; None if where it was at fit
         self.states = dict(states or {})
+        self._is_training = states is None
         self.rows: Ints | None = None  # those that count; the others may hold anything
-        self.cure_for_missing = "Fill them in or drop those rows: each row gets a prediction."
+        self.cure_for_missing = (
+            'Fill them in, drop those rows, or fit with missing="drop" to have NaN predicted.'
+        )
         self._labels: dict[int, Labels] = {}
         self._computed: dict[Expression, Basis | Labels] = {}
 
     @property
     def learners(self) -> list[Expression]:
         """The expressions whose transforms have learned something from the rows."""
-        return [expression for expression, state in self.states.items() if any(state.values())]
+        return [expression for expression, state in self.states.items() if has_learned(state)]
 
     def place(self, column: int) -> int:
         return column if self.places is None else int(self.places[column])
@@ -74,7 +78,8 @@ class Source:
             if gaps.missing or gaps.infinite:
                 raise gaps.error(self.cure_for_missing)
             state = self.states.setdefault(expression, {})
-            result = expression.evaluate(self.series(expression, self.rows), state)
+            run = expression.learn if self._is_training else expression.evaluate
+            result = run(self.series(expression, self.rows), state)
             _check_defined(result, expression)
             self._computed[expression] = self._spread(result, expression.text)
         return self._computed[expression]

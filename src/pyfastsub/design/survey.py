@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from pyfastsub._types import Floats
-from pyfastsub.design.coding import Coding, lay_out, numeric_coding
+from pyfastsub.design.coding import Coding, find_coding, numeric_coding
 from pyfastsub.design.expressions import Basis, Expression
 from pyfastsub.design.formula import Formula, Variable, inputs_of, name_of
 from pyfastsub.design.gaps import Gaps
@@ -77,7 +78,13 @@ class Survey:
             suffixes = dict.fromkeys(table.booleans, ("[True]",))  # each is its own dummy
         found = {v: find_levels(name_of(v, names), census) for v, census in self.censuses.items()}
         levels = {variable: levels for variable, levels in found.items() if levels is not None}
-        return lay_out(names, formula, levels, suffixes)
+        n_dense = 0 if sparse.issparse(table.data) else len(names)
+        coding = find_coding(names, formula, levels, suffixes, (self.n_rows, n_dense))
+        weights = {
+            variable: np.array([self.censuses[variable].weights.get(level, 0) for level in held])
+            for variable, held in levels.items()
+        }
+        return coding.trained_on(weights)
 
     def _too_few_rows(self) -> str:
         if self.dropped and self.dropped.missing:
@@ -155,21 +162,21 @@ class TrainingTable:
                 return
         elif source.is_measurement(variable):
             return
-        survey.censuses[variable] = census = source.labels(variable).census(source.rows)
+        survey.censuses[variable] = census = source.labels(variable).census(
+            source.rows, self._weights
+        )
         if census.counts[None]:
             raise self._gap_error()
 
     def _compute(self, expression: Expression) -> Any:
         source = self.source
         try:
-            result = source.computed(expression)
+            return source.computed(expression)
         except ValueError:
             for i in expression.inputs:  # numbers read as text are the likelier cause
                 if not source.is_numeric(i):
                     find_levels(source.names[i], source.labels(i).census(source.rows))
             raise
-        _check_row_by_row(expression, source)
-        return result
 
     def _drop_incomplete_rows(self) -> None:
         source = self.source
@@ -184,23 +191,3 @@ class TrainingTable:
 
     def _gap_error(self) -> ValueError:
         return self.gaps().error(CURE_FOR_MISSING)
-
-
-def _check_row_by_row(expression: Expression, source: Source) -> None:
-    """Refuses code such as `a - a.mean()`, which would silently mean something else at predict."""
-    rows = np.arange(source.table.n_rows) if source.rows is None else source.rows
-    sample = rows[:: -max(2, len(rows) // 16)]
-    alone = expression.evaluate(source.series(expression, sample), source.states[expression])
-    together = source.computed(expression)
-    if isinstance(together, Basis):
-        expected = together.values[sample]
-        same = np.allclose(alone.values, expected, rtol=0, atol=1e-9 * np.abs(expected).max())
-    else:
-        alone = type(together).of(alone, expression.text)
-        same = alone.as_series(None).tolist() == together.as_series(sample).tolist()
-    if not same:
-        raise ValueError(
-            f"formula: the value of {expression.text!r} in one row depends on the other rows, so "
-            "it cannot be repeated on new data. Use center(), scale() or fixed numbers, or add "
-            "it to X as a column."
-        )

@@ -153,12 +153,8 @@ class _Arrow(Table):
         return np.asarray(values) if in_one_piece else values
 
     def labels(self, column: int) -> Labels:
-        from pyarrow import types
-
-        values = self.data.column(column)
-        if types.is_dictionary(values.type):
-            return Labels.of(values.to_pandas().array, self.names[column])
-        return Labels.of(pd.arrays.ArrowExtensionArray(values), self.names[column])
+        values = pd.arrays.ArrowExtensionArray(self.data.column(column))
+        return Labels.of(values, self.names[column])
 
     def select(self, columns: list[int]) -> Any:
         return self.data.select(columns)

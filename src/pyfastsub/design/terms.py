@@ -14,7 +14,7 @@ Direction = tuple[str, tuple[int, ...]]  # a name, and the design columns whose 
 class Term:
     name: str
     columns: tuple[int, ...]  # positions among the design columns
-    needs: tuple[int, ...]  # positions of the terms that this interaction contains
+    needs: tuple[int, ...]  # positions of the terms that hierarchy puts before it
     grouped: bool  # made by the user with terms=
     inputs: tuple[int, ...]  # positions of the columns of X that it is made from
     # What else it spans when it stands alone, but has no columns for since an earlier term does.
@@ -79,7 +79,7 @@ def _find_term(positions: dict[str, int], item: Any, parameter: str) -> int:
 
 def _spelling(name: str) -> list[str]:
     """The same for "b:a" as for "a:b", and for "poly(d,3)" as for "poly(d, 3)"."""
-    return sorted(name.replace(" ", "").split(":"))
+    return sorted(name.replace(" ", "").replace("^", "**").split(":"))
 
 
 def _assign_groups(terms: Sequence[Term], groups: Any) -> dict[int, str]:
@@ -108,7 +108,7 @@ def _all_needs(term: int, name: str, direct: list[set[int]]) -> tuple[int, ...]:
     while further := {j for i in found for j in direct[i]} - found:
         if term in further:
             raise ValueError(
-                f"terms: {name!r} and another term each hold an interaction that needs the other. "
+                f"terms: {name!r} and another term each hold a product that needs the other. "
                 "Put them in one group."
             )
         found |= further

@@ -3,9 +3,12 @@
 import re
 from typing import Any
 
+from scipy import sparse
+
 from pyfastsub.design.design import Design
 from pyfastsub.design.formula import Formula, parse_formula
 from pyfastsub.design.lazy import header_of
+from pyfastsub.design.limits import check_size
 from pyfastsub.design.partitioned import PartitionedRows
 from pyfastsub.design.rows import Rows
 from pyfastsub.design.survey import TrainingTable
@@ -30,16 +33,19 @@ def read_training_data(
     """
     if missing not in ("raise", "drop"):
         raise ValueError(f'missing must be "raise" or "drop", not {missing!r}.')
+    if sparse.issparse(X) and X.ndim == 2 and formula is None:
+        n_rows, width = X.shape
+        check_size(n_rows, width, f"X is sparse, but all its {width:,} columns are made dense")
     table = header_of(X) if is_lazy(X) else as_table(X)
     parsed = _read_header(table, formula, fit_intercept)
     if is_lazy(X):
         rows = PartitionedRows((X, y, sample_weight), table, parsed, missing, fit_intercept)
-        return Design(table, rows.coding, {}, terms), rows
+        return Design(table, rows.coding, {}, terms, missing), rows
     training = TrainingTable(table, y, sample_weight, parsed, missing)
     survey = training.survey(n_threads)
     survey.check_rows(fit_intercept)
     coding = survey.coding(table, parsed)
-    return Design(table, coding, training.source.states, terms), training.rows(coding)
+    return Design(table, coding, training.source.states, terms, missing), training.rows(coding)
 
 
 def _read_header(table: Table, formula: str | None, fit_intercept: bool) -> Formula | None:
