@@ -23,6 +23,7 @@ def width(X, formula=None):
     ("n_rows", "levels", "formula", "message"),
     [
         (500, [100] * 4, crossed(":", 4), "'f0:f1:f2:f3', has 99,999,999 columns"),
+        (100, [100] * 3, crossed(":", 3), "'f0:f1:f2', has 999,999 columns"),
         (60_000, [3, 30_000], None, "'f1', has 29,999 columns"),
         (100, [2] * 25, crossed(":", 25), "f24' is too large.*33,554,432 columns"),
         (100, [2] * 25, crossed("*", 25), "too large.*50,000 terms"),

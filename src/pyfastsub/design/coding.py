@@ -117,7 +117,9 @@ def _check_layout(
         widths[term] = width * sum(math.prod(len(levels[v]) - 1 for v in s) for s in new)
     widest = max(widths, key=widths.__getitem__)
     cause = f"its widest term, {_term_name(widest, names)!r}, has {widths[widest]:,} columns"
-    check_size(shape[0], sum(widths.values()), cause, n_dense=shape[1])
+    n_columns, (n_rows, n_dense) = sum(widths.values()), shape
+    if n_columns > 2 * n_dense:  # one about as large as X itself is no surprise
+        check_size(n_rows, n_columns, cause)
 
 
 def _lay_out(

@@ -4,21 +4,21 @@ from numbers import Integral
 from typing import Any
 
 MOST_VALUES = 2**28  # held at once: 2 GiB
-MOST_COLUMNS = 2_000_000
+MOST_COLUMNS = 250_000
+MOST_SPARSE_COLUMNS = 2_000_000
 MOST_TERMS = 50_000  # that one operator of a formula may make
 MOST_PAIRS = 1_000_000  # of terms that are multiplied, or of a term and one within it
 MOST_FACTORS = 12  # in one term
 MOST_BASIS_COLUMNS = 1000
 
 
-def check_size(n_rows: int, n_columns: int, cause: str, n_dense: int = 0) -> None:
-    """Refuses a design too large to hold. One like the `n_dense` columns that X holds is not."""
+def check_size(n_rows: int, n_columns: int, cause: str, most_columns: int = MOST_COLUMNS) -> None:
     values = min(n_rows, 4 * n_columns) * n_columns  # the tallest block that is read
-    if n_columns > 2 * n_dense and (n_columns > MOST_COLUMNS or values > MOST_VALUES):
+    if n_columns > most_columns or values > MOST_VALUES:
         raise ValueError(
             f"The design is too large: {cause}. With {n_rows:,} rows and {n_columns:,} columns a "
             f"fit would hold {values:,} values at once, and the limits are {MOST_VALUES:,} values "
-            f"and {MOST_COLUMNS:,} columns. Use fewer columns, levels or interactions."
+            f"and {most_columns:,} columns. Use fewer columns, levels or interactions."
         )
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from pyfastsub.design.design import Design
 from pyfastsub.design.formula import Formula, parse_formula
 from pyfastsub.design.lazy import header_of
-from pyfastsub.design.limits import check_size
+from pyfastsub.design.limits import MOST_SPARSE_COLUMNS, check_size
 from pyfastsub.design.partitioned import PartitionedRows
 from pyfastsub.design.rows import Rows
 from pyfastsub.design.survey import TrainingTable
@@ -35,7 +35,8 @@ def read_training_data(
         raise ValueError(f'missing must be "raise" or "drop", not {missing!r}.')
     if sparse.issparse(X) and X.ndim == 2 and formula is None:
         n_rows, width = X.shape
-        check_size(n_rows, width, f"X is sparse, but all its {width:,} columns are made dense")
+        cause = f"X is sparse, but all its {width:,} columns are made dense"
+        check_size(n_rows, width, cause, MOST_SPARSE_COLUMNS)
     table = header_of(X) if is_lazy(X) else as_table(X)
     parsed = _read_header(table, formula, fit_intercept)
     if is_lazy(X):
