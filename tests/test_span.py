@@ -10,6 +10,7 @@ from datasets import correlated
 from numpy.testing import assert_allclose
 
 from pyfastsub import OLS, BestSubset, OutsideSpanWarning
+from pyfastsub.design import UnseenLevelWarning
 
 
 def with_total(n=40):
@@ -75,6 +76,20 @@ def test_a_selected_model_ignores_dependencies_among_other_terms():
     model = BestSubset(exclude=[5]).fit(X, y)
     X[:, 5] = np.nan
     assert_allclose(model.predict(X), model.ols().predict(X))
+
+
+def test_an_unseen_level_warns_once_and_an_incomplete_row_never():
+    town = np.arange(60) % 6
+    X = pd.DataFrame({"region": [f"r{t // 3}" for t in town], "town": [f"t{t}" for t in town]})
+    X["x"] = np.sin(np.arange(60))
+    y = town + np.cos(np.arange(60))
+    model = OLS(missing="drop").fit(X, y)
+    new = pd.DataFrame({"region": ["r0", "r1"], "town": ["t9", "t0"], "x": [0, np.nan]})
+    with pytest.warns(UnseenLevelWarning) as caught:
+        limits = model.predict_interval(new)
+    assert len(caught) == 1
+    assert limits.lower.isna().tolist() == [False, True]
+    assert model.score(X.assign(x=X.x.where(town > 0)), y) == model.score(X[town > 0], y[town > 0])
 
 
 def test_a_dask_collection_warns_when_it_is_computed():

@@ -182,6 +182,8 @@ class _SomeRows(Rows):
         self.n_given = self.n_rows = len(index)
         self.n_columns, self.learns_from_rows = rows.n_columns, rows.learns_from_rows
         self.weights = None if rows.weights is None else rows.weights[index]
+        if rows.level_codes is not None:
+            self.level_codes = [codes[index] for codes in rows.level_codes]
 
     def block(self, index: slice | Ints, out: Floats | None = None) -> Floats:
         return self._rows.block(self._index[index], out)

@@ -67,7 +67,7 @@ class Span:
         """`design.predict`, with a warning if any row is outside."""
         probe = np.zeros(len(coef))
         probe[self.columns] = self.probe
-        departure = design.predict(X, probe, self.shift)
+        departure = design.predict(X, probe, self.shift, guess=False)  # unseen levels warn below
         if is_lazy(X):  # that checked the header; each partition will check its rows
             lazy: Floats = map_rows(partial(self.predict, design, coef, intercept), X)
             return lazy

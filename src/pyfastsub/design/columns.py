@@ -65,6 +65,10 @@ class Columns:
                     first = first.reshape(first.shape[0] * len(other), len(out))
                 out.T[product.start : product.start + len(first)] = first
 
+    def are_unseen(self, rows: Index) -> Any:
+        """A mask of those of these rows that hold a level that training did not see."""
+        return np.any([shares[self.codes[v][rows]] == 0 for v, shares in self._shares.items()], 0)
+
     def gap_error(self, vectors: Mapping[str, Floats] | None = None) -> ValueError:
         """The error that says which of the inputs, and of these further vectors, have gaps."""
         inputs = inputs_of([*self._copied.tolist(), *self._variables])

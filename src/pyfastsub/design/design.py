@@ -63,11 +63,11 @@ class Design:
             check_levels(self.coding, source, columns.codes, warn)
         return _with_gaps(out, rows, table.n_rows)
 
-    def predict(self, X: Any, coef: Floats, intercept: float) -> Floats:
+    def predict(self, X: Any, coef: Floats, intercept: float, *, guess: bool = True) -> Floats:
         """`matrix(X) @ coef + intercept`. Terms whose coefficients are all 0 are not read.
 
-        A level that training did not see is predicted at the training mean, with a warning. With
-        `missing="drop"`, a row that lacks a value that is read gets NaN.
+        A level that training did not see is predicted at the training mean, with a warning, or as
+        NaN without `guess`. With `missing="drop"`, a row that lacks a value that is read gets NaN.
 
         For a Dask collection the result is one too, and nothing is computed yet.
         """
@@ -88,7 +88,9 @@ class Design:
                     prediction[span] = block @ coef + intercept
             if not np.isfinite(prediction).all():
                 raise columns.gap_error()
-            check_levels(self.coding, source, columns.codes, warn=True)
+            check_levels(self.coding, source, columns.codes, warn=guess)
+            if not guess:
+                prediction[columns.are_unseen(slice(None) if rows is None else rows)] = np.nan
         return _with_gaps(prediction, rows, table.n_rows)
 
     def select_inputs(self, X: Any, inputs: Iterable[int]) -> Any:

@@ -87,7 +87,7 @@ class OLS(LinearModel):
         check_option("kind", kind, ("prediction", "confidence"))
         _, sample_weight, _ = pair_with_rows(X, None, sample_weight, None)
         centre = self.predict(X)
-        variance = self._variance(self._centred(self._design.matrix(X, self._terms)))
+        variance = self._variance(self._centred(self._design.matrix(X, self._terms, warn=False)))
         if kind == "prediction":
             weights = np.asarray(1 if sample_weight is None else sample_weight, dtype=np.float64)
             if weights.shape not in ((), centre.shape) or not (weights > 0).all():
