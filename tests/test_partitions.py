@@ -1,4 +1,5 @@
 from collections import Counter
+from contextlib import ExitStack
 from itertools import pairwise
 
 import dask
@@ -10,9 +11,16 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    PredefinedSplit,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
 
 from pyfastsub import OLS, PCR, PLS, BestSubset, ForwardStepwise, Lasso, Ridge, partitions
+from pyfastsub.factor import Factor
 
 N_ROWS = 300
 UNEVEN = [0, 0, 1, 40, 40, 45, 60, 100, 150, 220, 299, 300, 300]  # with empty partitions
@@ -201,3 +209,148 @@ def test_y_must_be_partitioned_like_x(table):
             OLS().fit(X, y)
     with pytest.raises(ValueError, match="rows but y has"):
         OLS().fit(X, partitioned(table, [0, 200, 300])["y"])
+
+
+def test_groups_in_memory_are_paired_by_their_index(table):
+    groups = pd.Series(np.arange(N_ROWS) // 11)
+    table.index = groups.index = np.random.default_rng(1).permutation(N_ROWS) + 1000
+    model, lazy = Ridge(alpha=ALPHAS, cv=GroupKFold(3)), dd.from_pandas(table, 4)  # which sorts
+    assert_same_fit(model, table, lazy, groups=groups)
+
+
+def keyed(table):
+    return dd.from_pandas(table.assign(key=np.arange(N_ROWS) % 40), 4)
+
+
+def merged(table):
+    towns = pd.DataFrame({"key": range(40), "size": np.sqrt(np.arange(40))})
+    return keyed(table).merge(dd.from_pandas(towns, 2), on="key", broadcast=False)
+
+
+SHUFFLES = {
+    "merge": merged,
+    "shuffle": lambda table: keyed(table).shuffle("key"),
+    "set_index": lambda table: keyed(table).set_index("key", drop=False),
+}
+
+
+@pytest.fixture(params=["disk", "tasks", "p2p"])
+def shuffle_method(request):
+    with ExitStack() as stack:
+        settings = {"scheduler": "threads", "dataframe.shuffle.method": request.param}
+        stack.enter_context(dask.config.set(settings))
+        if request.param == "p2p":
+            options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+            cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
+            stack.enter_context(Client(stack.enter_context(cluster)))
+        yield
+
+
+def assert_columns_stay_paired(lazy):
+    table, columns = lazy.compute(), ["a", "b", "town"]
+    model = Ridge(alpha=ALPHAS, cv=GroupKFold(3))
+    ours, theirs = (clone(model).fit(t[columns], t["y"], t["w"], t["key"]) for t in (lazy, table))
+    assert_allclose(ours.path_["cv_mse"], theirs.path_["cv_mse"])
+    assert_allclose(*(ours.score(t[columns], t["y"], t["w"]) for t in (lazy, table)))
+    assert_allclose(*(OLS().fit(t[columns], t["y"]).press_ for t in (lazy, table)))
+
+
+def assert_split_pieces_are_refused(lazy):
+    X, y = lazy[["a", "b"]], lazy["y"]
+    model = OLS().fit(X, y)
+    for data in [
+        (X.persist(), y),
+        (X, y.persist()),
+        (X.persist(), y.persist()),
+        (X.compute(), y),
+        (X, y.compute()),
+        (X, y, lazy["w"].persist()),
+        (X.to_dask_array(), y.to_dask_array()),
+        (X.to_dask_array(lengths=True), y.compute().to_numpy()),
+    ]:
+        for method in (OLS().fit, model.score):
+            with pytest.raises(ValueError, match=r"cannot be paired.*table\.persist"):
+                method(*data)
+    for groups in (lazy["key"].compute(), lazy["key"].persist()):
+        with pytest.raises(ValueError, match="groups cannot be paired"):
+            Ridge(cv=GroupKFold(3)).fit(X, y, groups=groups)
+    for cv in (PredefinedSplit(np.arange(N_ROWS) % 3), [(np.r_[0:200], np.r_[200:300])]):
+        with pytest.raises(ValueError, match="lists rows by position"):
+            Ridge(cv=cv).fit(X, y)
+
+
+def test_a_merged_table_under_each_shuffle_method(shuffle_method, table):
+    assert_columns_stay_paired(merged(table))
+    assert_split_pieces_are_refused(merged(table))
+
+
+@pytest.mark.parametrize("kind", ["shuffle", "set_index"])
+def test_other_shuffles(kind, table):
+    assert_columns_stay_paired(SHUFFLES[kind](table))
+    assert_split_pieces_are_refused(SHUFFLES[kind](table))
+
+
+@pytest.mark.parametrize("kind", SHUFFLES)
+def test_persisting_the_table_is_the_cure(kind, table):
+    lazy = SHUFFLES[kind](table).persist()
+    X, y, groups = lazy[["a", "b"]], lazy["y"], lazy["key"].compute()
+    model = Ridge(alpha=ALPHAS, cv=GroupKFold(3))
+    expected = clone(model).fit(X.compute(), y.compute(), groups=groups)
+    for data in [(X, y), (X.to_dask_array(lengths=True), y.to_dask_array(lengths=True))]:
+        assert_allclose(model.fit(*data, groups=groups).path_["cv_mse"], expected.path_["cv_mse"])
+        assert_allclose(model.score(*data), expected.score(X.compute(), y.compute()))
+
+
+def test_a_rising_index_shows_that_pieces_belong_together(table):
+    table["id"] = np.random.default_rng(1).permutation(N_ROWS)
+    expected = OLS().fit(table[["a", "b"]], table["y"])
+    for lazy in (
+        partitioned(table),
+        dd.from_pandas(table, 4).set_index("id", divisions=[0, 99, 299]),
+    ):
+        X, y = lazy[["a", "b"]], lazy["y"]
+        for data in [(X.persist(), y), (X.persist(), y.persist()), (X.compute(), y)]:
+            assert_allclose(OLS().fit(*data).coef_, expected.coef_)
+            assert_allclose(expected.score(*data), expected.r2_)
+
+
+def restless(table):
+    """Each partition comes in a new order every time, whatever Dask's own shuffles do."""
+    rng = np.random.default_rng(0)
+
+    def read(span):
+        return table.iloc[rng.permutation(np.arange(*span))].reset_index(drop=True)
+
+    parts = [dask.delayed(read)(span) for span in pairwise(UNEVEN)]
+    return dd.from_delayed(parts, meta=table.iloc[:0], verify_meta=False)
+
+
+def test_groups_stay_whole_when_rows_change_places(table):
+    table["key"] = [f"firm {i % 13}" for i in range(N_ROWS)]
+    assert_columns_stay_paired(restless(table))
+
+
+@pytest.mark.parametrize("cv", [3, KFold(3)], ids=str)
+def test_each_row_is_in_one_fold_when_rows_change_places(cv, table):
+    lazy = restless(table)
+    _, sample = OLS()._read(lazy[["a"]], lazy["y"], lazy["w"], None)
+    sample.split(cv, 0)
+    folds = [sample.fold(number) for number in range(3)]
+    expected = np.average(table[["a", "y"]], axis=0, weights=table["w"])
+    for factors in [*folds, [test for _, test in folds]]:
+        assert_allclose(Factor.merge(list(factors)).mean, expected)
+
+
+def test_a_number_of_folds_with_lazy_groups(table):
+    table["key"] = np.arange(N_ROWS) % 13
+    lazy = partitioned(table)
+    fits = [Ridge(ALPHAS, cv=3).fit(t[["a"]], t["y"], t["w"], t["key"]) for t in (lazy, table)]
+    assert_allclose(*(fit.path_["cv_mse"] for fit in fits))
+
+
+def test_rows_that_change_partitions_are_refused(table):
+    rng = np.random.default_rng(0)
+    part = dask.delayed(lambda: table.assign(key=rng.integers(0, 9, N_ROWS)))()
+    lazy = dd.from_delayed([part], meta=table.assign(key=0).iloc[:0], verify_meta=False)
+    with pytest.raises(ValueError, match=r"other rows.*table = table\.persist"):
+        Ridge(cv=GroupKFold(3)).fit(lazy[["a"]], lazy["y"], groups=lazy["key"])

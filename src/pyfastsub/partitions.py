@@ -6,10 +6,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import PredefinedSplit
 
 from pyfastsub._caching import cached_property
 from pyfastsub._types import Floats, Ints
-from pyfastsub.design import PartitionedRows, Rows
+from pyfastsub.design import PartitionedRows, Rows, pair_with_rows
+from pyfastsub.design.lazy import partitions_beside, partitions_of
+from pyfastsub.design.lineage import (
+    PERSIST_THE_TABLE,
+    SHUFFLED,
+    check_pairing,
+    is_lazy_frame,
+    keeps_its_order,
+)
+from pyfastsub.design.tables import is_lazy
 from pyfastsub.factor import Factor
 from pyfastsub.folds import Split, make_splits
 from pyfastsub.parameters import is_number
@@ -18,6 +28,10 @@ from pyfastsub.sample import Sample
 # Shuffling more rows would take gigabytes in the calling process.
 _LONGEST_SHUFFLE = 10_000_000
 _MOST_CELLS = 1000
+_ROWS_CHANGED = (
+    "A partition of X held other rows when it was computed again. Take X, y and the rest from one "
+    f"table, and {PERSIST_THE_TABLE}."
+)
 
 # A cell is a set of rows that no split divides, so every training or test set is a union of cells.
 # For k-fold cross-validation the cells are the folds.
@@ -25,7 +39,11 @@ Cells = dict[int, Factor]
 
 
 class PartitionedSample(Sample):
-    """A sample whose rows stay with Dask. Its `splits` list cells, not rows."""
+    """A sample whose rows stay with Dask. Its `splits` list cells, not rows.
+
+    A partition may give its rows in another order in each pass. So all the cells are factored in
+    one pass, which puts every row in exactly one, and rows with lazy groups find theirs by group.
+    """
 
     rows: PartitionedRows  # type: ignore[assignment]
 
@@ -44,18 +62,28 @@ class PartitionedSample(Sample):
 
     def split(self, cv: Any, random_state: Any) -> None:
         """Divide the rows into the folds that `cv` describes, whatever the partitioning."""
+        from dask import delayed
+
         if isinstance(cv, str):
             raise ValueError(f"cv={cv!r} is not offered for a Dask collection. Use cv=10.")
         ends = np.cumsum(self.rows.sizes).tolist()
         cells: list[Any]
+        groups: list[Any] = [None] * len(ends)
+        if is_lazy(self._row_groups):
+            parts = partitions_beside(self.rows.X, self._row_groups, "groups")
+            groups = list(map(delayed(_read_groups), partitions_of(self.rows.X), parts))
         if ends[-1] > _LONGEST_SHUFFLE and is_number(cv) and self._row_groups is None:
             seed = int(np.random.default_rng(random_state).integers(2**63))
             cells = [partial(_draw_cells, cv, seed, start) for start in [0, *ends[:-1]]]
             self.splits = [Split(None, np.array([i])) for i in range(int(cv) if cv > 1 else 1)]
         else:
-            cell_of_row, self.splits = _find_cells(self._split_rows(cv, random_state), ends[-1])
+            splits, hashes = self._split_rows(cv, random_state, groups)
+            cell_of_row, self.splits = _find_cells(splits, ends[-1])
             cells = np.split(cell_of_row, ends[:-1])
-        self._cells = self.rows.reduce(partial(_factor_cells, self.centred), _merge_cells, cells)
+            if hashes is not None:
+                cells = list(map(_CellsByGroup, cells, np.split(hashes, ends[:-1])))
+        read = partial(_factor_cells, self.centred)
+        self._cells = self.rows.reduce(read, _merge_cells, cells, groups)
 
     def fold(self, number: int) -> tuple[Factor, Factor]:
         """The training and test factors of one of `splits`."""
@@ -72,14 +100,48 @@ class PartitionedSample(Sample):
     def _merge(self, cells: Ints) -> Factor:
         return Factor.merge([self._cells[cell] for cell in cells.tolist()])
 
-    def _split_rows(self, cv: Any, random_state: Any) -> list[Split]:
-        """The very splits that these rows would get in memory."""
-        n_given, kept = self.rows.n_rows, None
-        if not is_number(cv):  # a splitter numbers all the rows, not only those that count
-            counting = self.rows.reduce(_counting, np.concatenate)
-            n_given, kept = len(counting), np.flatnonzero(counting)
-        groups = None if self._row_groups is None else np.asarray(self._row_groups)
-        return make_splits(cv, random_state, n_given, kept, (np.empty((n_given, 0)), None, groups))
+    def _split_rows(self, cv: Any, random_state: Any, parts: list[Any]) -> tuple[list[Split], Any]:
+        """The very splits that these rows would get in memory.
+
+        If the groups are lazy, `parts` has those of each partition, and the second result has
+        their hashes in the rows that count.
+        """
+        X, groups = self.rows.X, self._row_groups
+        if not (groups is None or is_lazy(groups)):
+            check_pairing(X, groups, "groups")
+        lists_rows = isinstance(cv, PredefinedSplit) or not (is_number(cv) or hasattr(cv, "split"))
+        if lists_rows and not keeps_its_order(X):
+            raise ValueError(
+                f"cv lists rows by position, but X {SHUFFLED}. Pass a column of fold numbers as "
+                f"groups, with cv=LeaveOneGroupOut(), or {PERSIST_THE_TABLE}."
+            )
+        n_given, kept, hashes = self.rows.n_rows, None, None
+        if groups is not None or not is_number(cv):  # these number all the rows, counting or not
+            roll = self.rows.reduce(_roll, pd.concat, partitions_of(X), parts)
+            n_given, kept = len(roll), np.flatnonzero(roll["counts"])
+            if is_lazy(groups):
+                groups, hashes = roll["group"].to_numpy(), roll["hash"].to_numpy()[kept]
+            elif groups is not None:
+                groups = _read_groups(roll if is_lazy_frame(X) else roll["counts"], groups)
+        given = (np.empty((n_given, 0)), None, groups)
+        return make_splits(cv, random_state, n_given, kept, given), hashes
+
+
+class _CellsByGroup:
+    """The cells of one partition's rows, in whatever order those come.
+
+    The k-th row of a group gets the cell that the k-th row of that group had before.
+    """
+
+    def __init__(self, cells: Ints, hashes: Any) -> None:
+        self._cells, self._checksum = cells[hashes.argsort(kind="stable")], hashes.sum()
+
+    def of(self, groups: Any) -> Ints:
+        hashes = pd.util.hash_array(groups)
+        if hashes.sum() != self._checksum:
+            raise ValueError(_ROWS_CHANGED)
+        cells: Ints = self._cells[hashes.argsort(kind="stable").argsort()]
+        return cells
 
 
 def _find_cells(splits: list[Split], n_rows: int) -> tuple[Any, list[Split]]:
@@ -114,16 +176,22 @@ def _draw_cells(cv: float, seed: int, start: int, n_rows: int) -> Ints:
 
 
 def _factor_cells(
-    centred: bool, rows: Rows, number: int, cells: Ints | Callable[[int], Ints] | None = None
+    centred: bool,
+    rows: Rows,
+    number: int,
+    cells: Ints | Callable[[int], Ints] | _CellsByGroup | None = None,
+    groups: Any = None,
 ) -> Cells:
+    if isinstance(cells, _CellsByGroup):
+        cells = cells.of(groups if rows.kept is None else groups[rows.kept])
+    cells = cells(rows.n_rows) if callable(cells) else cells
+    if cells is not None and len(cells) != rows.n_rows:
+        raise ValueError(_ROWS_CHANGED)
     if not rows.n_rows:
         return {}
     read = Sample(rows, centred, 1, (None, None, None))._read
     if cells is None:
         return {0: read(rows, None)}
-    cells = cells(rows.n_rows) if callable(cells) else cells
-    if len(cells) != rows.n_rows:
-        raise ValueError("X gave different rows when it was computed again. Pass X.persist().")
     present = np.flatnonzero(np.bincount(cells)).tolist()
     return {cell: read(rows, np.flatnonzero(cells == cell)) for cell in present}
 
@@ -137,7 +205,19 @@ def _blocks(rows: Rows, number: int) -> list[tuple[Floats, Floats | None]]:
     return list(Sample(rows, False, 1, (None, None, None)).blocks())
 
 
-def _counting(rows: Rows, number: int) -> Any:
+def _roll(rows: Rows, number: int, X: Any, groups: Any) -> pd.DataFrame:
+    """For each row given, under its label in X: whether it counts, and any lazy group."""
     counts = np.zeros(rows.n_given, bool)
     counts[slice(None) if rows.kept is None else rows.kept] = True
-    return counts
+    columns = {} if groups is None else {"group": groups, "hash": pd.util.hash_array(groups)}
+    return pd.DataFrame({"counts": counts, **columns}, index=getattr(X, "index", None))
+
+
+def _read_groups(X: Any, groups: Any) -> Any:
+    labels = np.asarray(pair_with_rows(X, None, None, groups)[2])
+    if labels.shape != X.shape[:1]:
+        raise ValueError(
+            f"groups must have one label for each row, but has shape {labels.shape} beside "
+            f"{X.shape[0]} rows of X. Take both from the same table."
+        )
+    return labels

@@ -7,30 +7,32 @@ import numpy as np
 import pandas as pd
 
 from pyfastsub._types import Floats
+from pyfastsub.design.lineage import check_pairing, is_lazy_frame
 from pyfastsub.design.tables import Table, as_table, is_lazy
 
 
 def header_of(X: Any) -> Table:
     """A table with X's columns and no rows."""
-    return as_table(X._meta if _is_frame(X) else np.empty((0, *X.shape[1:]), X.dtype))
+    return as_table(X._meta if is_lazy_frame(X) else np.empty((0, *X.shape[1:]), X.dtype))
 
 
 def known_lengths(X: Any) -> tuple[int, ...] | None:
     """The number of rows in each partition, if Dask knows without reading them."""
-    return None if _is_frame(X) or np.isnan(X.shape[0]) else X.chunks[0]
+    return None if is_lazy_frame(X) or np.isnan(X.shape[0]) else X.chunks[0]
 
 
 def partitions_of(X: Any) -> list[Any]:
     # Optimised one by one, X and y would no longer share their reads, nor their partitioning.
-    if _is_frame(X):
+    if is_lazy_frame(X):
         return list(X.to_delayed(optimize_graph=False))
     return list(_in_whole_rows(X).to_delayed(optimize_graph=False).flat)
 
 
 def partitions_beside(X: Any, values: Any, name: str) -> list[Any]:
-    """The partitions of y or the weights, one for each of X's."""
+    """The partitions of y, the weights or the groups, one for each of X's."""
     import dask.array
 
+    check_pairing(X, values, name)
     lengths = known_lengths(X)
     if lengths is not None and not (is_lazy(values) and known_lengths(values) is None):
         array = values if is_lazy(values) else dask.array.from_array(np.asarray(values))
@@ -46,19 +48,31 @@ def partitions_beside(X: Any, values: Any, name: str) -> list[Any]:
     return parts
 
 
+def compute_beside(X: Any, **vectors: Any) -> list[Any]:
+    """X and these in memory, from one computation, so that their rows stay paired."""
+    import dask
+
+    for name, values in vectors.items():
+        if values is not None:
+            check_pairing(X, values, name)
+    given = [X, *vectors.values()]
+    parts = dask.compute(*(partitions_of(data) if is_lazy(data) else None for data in given))
+    return [data if p is None else _joined(p) for data, p in zip(given, parts, strict=True)]
+
+
 def map_rows(function: Callable[[Any], Floats], X: Any) -> Any:
     """One lazy number for each row: a Series with a DataFrame's index, or else an array."""
-    if _is_frame(X):
+    if is_lazy_frame(X):
         return X.map_partitions(_as_series, function, meta=(None, np.float64))
     return _in_whole_rows(X).map_blocks(function, drop_axis=1, meta=np.empty(0))
 
 
 def select_columns(X: Any, columns: list[int]) -> Any:
-    return X[list(X.columns[columns])] if _is_frame(X) else X[:, columns]
+    return X[list(X.columns[columns])] if is_lazy_frame(X) else X[:, columns]
 
 
-def _is_frame(X: Any) -> bool:
-    return not hasattr(type(X), "chunks")
+def _joined(parts: list[Any]) -> Any:
+    return pd.concat(parts) if hasattr(parts[0], "index") else np.concatenate(parts)
 
 
 def _in_whole_rows(array: Any) -> Any:

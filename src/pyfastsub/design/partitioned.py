@@ -38,6 +38,7 @@ class PartitionedRows:
     ) -> None:
         """`data` is X, y and the weights."""
         X, y, weights = data
+        self.X = X
         if y is None:
             raise ValueError(NO_RESPONSE)
         ys = partitions_beside(X, y, "y")
