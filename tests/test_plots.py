@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 from itertools import combinations
 
 import matplotlib.pyplot as plt
@@ -94,6 +95,63 @@ def test_says_how_to_get_matplotlib(monkeypatch):
             fs.plot_shares(pd.Series([0.5]))
 
 
-def test_says_why_the_automatic_choice_is_not_the_lowest():
-    model = fs.ForwardStepwise().fit(*correlated(30, 200))
-    assert legend(model.plot_criteria())[0] == f"ebic chooses {len(model.selected_)} (size capped)"
+AWKWARD = ["two\nlines", "a\ttab", "start " + "long " * 400 + "end", "plain", "x" * 59]
+EVERY_CRITERION = ["aic", "bic", "aicc", "ebic", "cp", "adj_r2", "cp_isl", "aic_isl", "bic_isl"]
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    X, y = correlated(80, 5)
+    X = pd.DataFrame(X, columns=AWKWARD)
+    best, ridge = fs.BestSubset().fit(X, y), fs.Ridge().fit(X, 1e4 * y)
+    comparison = fs.compare(dict(zip(AWKWARD, [fs.Ridge(a) for a in range(5)], strict=True)), X, y)
+    return {
+        "criteria": partial(best.plot_criteria, EVERY_CRITERION),
+        "subsets": best.plot_subsets,
+        "path": partial(ridge.plot_path, max_labels=4),
+        "cv": ridge.plot_cv,
+        "spread": fs.rss_spread(X, y).plot,
+        "stability": fs.stability(best, X, y, 3).plot,
+        "comparison": partial(fs.plot_comparison, comparison),
+    }
+
+
+def assert_inside(figure, *artists):
+    figure.draw_without_rendering()
+    for artist in artists:
+        assert all(figure.bbox.contains(*xy) for xy in artist.get_window_extent().corners())
+
+
+@pytest.mark.parametrize(
+    "name", ["criteria", "subsets", "path", "cv", "spread", "stability", "comparison"]
+)
+def test_legends_are_not_clipped(name, pictures):
+    ax = pictures[name]()
+    named = name in ("subsets", "stability", "comparison")
+    assert_inside(ax.figure, ax.get_legend(), *ax.texts, *(ax.get_yticklabels() if named else []))
+    assert ax.get_legend().get_window_extent().y0 >= ax.bbox.y1
+    for size, shape, layout in [
+        ((2.5, 2), (1, 1), None),
+        ((4, 3), (1, 1), "constrained"),
+        ((8, 5), (2, 3), None),
+    ]:
+        figure, axes = plt.subplots(*shape, figsize=size, layout=layout, squeeze=False)
+        legend = pictures[name](ax=axes[0, -1]).get_legend()
+        assert_inside(figure, legend)
+        figure.set_dpi(230)
+        assert_inside(figure, legend)
+
+
+def test_a_name_takes_one_short_line(pictures):
+    labels = {label.get_text() for label in pictures["subsets"]().get_yticklabels()}
+    shortened = "start long long long long long… long long long long long end"
+    assert labels == {r"two\nlines", r"a\ttab", shortened, *AWKWARD[3:]}
+
+
+def test_a_legend_can_be_moved_or_removed(pictures):
+    ax = pictures["cv"]()
+    ax.get_legend().set_bbox_to_anchor((0.5, 0.5))
+    ax.figure.draw_without_rendering()
+    assert ax.bbox.contains(*ax.get_legend().get_window_extent().p0)
+    ax.get_legend().remove()
+    assert ax.get_legend() is None

@@ -1,5 +1,6 @@
 """What the pictures share: the axes, the colours, and names that appear as typed."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -17,6 +18,9 @@ GREY = "#B8B8B8"
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 AXIS_LABELS = {"size": "Size (columns)", "alpha": "Penalty alpha", "n_components": "Components"}
 
+_LONGEST_NAME = 60
+_NAMES_SHARE = 0.6  # the most room that names may take, as a share of the width of the axes
+_INCHES_PER_CHARACTER = 0.075
 _FONT_POINTS = 9
 _LINE_SPACING = 1.4
 _POINTS_PER_INCH = 72
@@ -37,11 +41,24 @@ def prepare(ax: Axes | None, names: Sequence[str] = (), min_height: float = 4) -
         return ax
     from matplotlib import pyplot
 
-    width = 6 + 0.075 * max(map(len, names), default=0)
+    longest = max((len(_on_one_line(name)) for name in names), default=0)
+    width = 6 + _INCHES_PER_CHARACTER * min(longest, _LONGEST_NAME)
     height = max(min_height, 1.3 + 0.2 * len(names))
     _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def label_of(name: str, ax: Axes) -> str:
+    """A name on one line, short enough to leave room for the picture. Its two ends are kept."""
+    label = _on_one_line(name)
+    room = _NAMES_SHARE * ax.bbox.width / ax.figure.dpi / _INCHES_PER_CHARACTER
+    half = max(2, int(min(_LONGEST_NAME, room)) // 2)
+    return label if len(label) <= 2 * half else f"{label[:half]}…{label[1 - half :]}"
+
+
+def _on_one_line(name: str) -> str:
+    return re.sub("[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda found: repr(found[0])[1:-1], name)
 
 
 def font_size(ax: Axes, n_lines: int) -> float:
@@ -52,7 +69,8 @@ def font_size(ax: Axes, n_lines: int) -> float:
 
 def name_rows(ax: Axes, names: Sequence[str], n_in_all: int) -> None:
     """Label rows 0, 1, ... from the top down, and say so if they are not all that there are."""
-    ax.set_yticks(range(len(names)), names, fontsize=font_size(ax, len(names)), **AS_TYPED)
+    labels = [label_of(name, ax) for name in names]
+    ax.set_yticks(range(len(names)), labels, fontsize=font_size(ax, len(names)), **AS_TYPED)
     ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
     if len(names) < n_in_all:
@@ -74,11 +92,7 @@ def path_axis(ax: Axes, name: str, values: Floats | Ints) -> None:
 
 def legend_above(ax: Axes, n_columns: int = 2) -> None:
     """Outside the axes, a legend hides no data."""
-    ax.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=n_columns,
-        frameon=False,
-        fontsize=_FONT_POINTS,
-        borderaxespad=1.1,  # clears a multiplier such as 1e7 atop the y axis
-    )
+    from pyfastsub.plots.legend import add_legend
+
+    if ax.get_legend_handles_labels()[0]:
+        add_legend(ax, n_columns, _FONT_POINTS)

@@ -30,7 +30,6 @@ def draw_criteria(
         values = best[name].to_numpy()
         losses = -values if name in _HIGHER_IS_BETTER else values
         size = choices.get(name, sizes[np.nanargmin(losses)])
-        is_capped = not np.isclose(losses[sizes == size][0], np.nanmin(losses))
         heights = values if len(names) == 1 else _rescaled(losses)
         ax.plot(
             sizes,
@@ -42,7 +41,7 @@ def draw_criteria(
             markersize=10,
             markerfacecolor="none",
             markeredgewidth=1.8,
-            label=f"{name} chooses {size}" + " (size capped)" * is_capped,
+            label=f"{name} chooses {size}",
         )
         ax.plot(sizes, heights, ".", color=colour, markersize=4)
         ax.axvline(size, color=colour, linestyle=dashes, linewidth=0.7, alpha=0.6)

@@ -14,6 +14,7 @@ from pyfastsub.plots.canvas import (
     GREY,
     Axes,
     font_size,
+    label_of,
     legend_above,
     path_axis,
     prepare,
@@ -62,7 +63,7 @@ def draw_path(
     heights = _spread((coef[-1, named] - low) / (high - low), 1 / n_slots)
     for j, line, height in zip(named, lines, heights, strict=True):
         ax.annotate(
-            names[j],
+            label_of(names[j], ax),
             (x[-1], coef[-1, j]),
             (1.07, height),
             textcoords="axes fraction",
