@@ -1,6 +1,7 @@
 """The pass over the rows of a Dask collection: each partition is factored where it lies."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
 from pyfastsub._caching import cached_property
-from pyfastsub._types import Floats, Ints
+from pyfastsub._types import Ints
 from pyfastsub.design import PartitionedRows, Rows, pair_with_rows
 from pyfastsub.design.lazy import partitions_beside, partitions_of
 from pyfastsub.design.lineage import (
@@ -23,7 +24,7 @@ from pyfastsub.design.tables import is_lazy
 from pyfastsub.factor import Factor
 from pyfastsub.folds import Split, make_splits
 from pyfastsub.parameters import is_number
-from pyfastsub.sample import Sample
+from pyfastsub.sample import Blocks, Sample
 
 # Shuffling more rows would take gigabytes in the calling process.
 _LONGEST_SHUFFLE = 10_000_000
@@ -91,11 +92,9 @@ class PartitionedSample(Sample):
         train, test = split.training_rows(len(self._cells)), split.test
         return self._merge(train), self._merge(test)
 
-    def blocks(self) -> Iterator[tuple[Floats, Floats | None]]:
-        """A further pass, which brings the partitions here one at a time."""
-        for task, size in zip(self.rows.map(_blocks), self.rows.sizes, strict=True):
-            if size:
-                yield from task.compute()
+    def total(self, add_up: Callable[[Blocks], float]) -> float:
+        """One further pass, since partitions computed apart could repeat or miss rows."""
+        return self.rows.reduce(partial(_total, add_up), math.fsum)
 
     def _merge(self, cells: Ints) -> Factor:
         return Factor.merge([self._cells[cell] for cell in cells.tolist()])
@@ -201,8 +200,8 @@ def _merge_cells(parts: list[Cells]) -> Cells:
     return {cell: Factor.merge([part[cell] for part in parts if cell in part]) for cell in cells}
 
 
-def _blocks(rows: Rows, number: int) -> list[tuple[Floats, Floats | None]]:
-    return list(Sample(rows, False, 1, (None, None, None)).blocks())
+def _total(add_up: Callable[[Blocks], float], rows: Rows, number: int) -> float:
+    return Sample(rows, False, 1, (None, None, None)).total(add_up) if rows.n_rows else 0.0
 
 
 def _roll(rows: Rows, number: int, X: Any, groups: Any) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The pass over the rows: the factor of them all, and the factors of each fold."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ _MOST_VALUES = 2**20
 _BLOCKS_PER_TASK = 8
 _MOST_PARTS_PER_MERGE = 12
 _FEW_ROWS = 4096
+
+Blocks = Iterable[tuple[Floats, Floats | None]]
 
 
 class Sample:
@@ -90,10 +92,9 @@ class Sample:
         rows = self.rows.relearn(train) if self.rows.learns_from_rows else self.rows
         return self._read(rows, train), self._read(rows, split.test)
 
-    def blocks(self) -> Iterator[tuple[Floats, Floats | None]]:
-        """Each block of [X y] with its weights, for the few statistics that no factor holds."""
-        for index in self._block_indices(None):
-            yield _block(self.rows, index)
+    def total(self, add_up: Callable[[Blocks], float]) -> float:
+        """A sum that no factor holds. `add_up` gets blocks of [X y], each with its weights."""
+        return add_up(_block(self.rows, index) for index in self._block_indices(None))
 
     def _read(self, rows: Rows, index: Ints | None) -> Factor:
         def read_blocks(indices: list[slice | Ints]) -> Factor:

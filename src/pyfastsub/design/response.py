@@ -10,9 +10,10 @@ from sklearn.exceptions import DataConversionWarning
 
 from pyfastsub._types import Floats
 from pyfastsub.design.labels import Labels, is_number
+from pyfastsub.design.lineage import check_pairing
 from pyfastsub.design.numbers import NumberCopier, read_rows
 from pyfastsub.design.source import Source
-from pyfastsub.design.tables import Table, as_array
+from pyfastsub.design.tables import Table, as_array, is_lazy
 
 NO_RESPONSE = "fit requires y to be passed, but the target y is None."
 _FIRST_ROWS = 4  # that a column must share with y before all of it is compared
@@ -90,6 +91,9 @@ def pair_with_rows(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any
 
 def _in_row_order(X: Any, values: Any, name: str) -> Any:
     """Pairs by index where both indexes are labels. An index 0, 1, 2, ... may be an accident."""
+    if is_lazy(values) and not is_lazy(X):
+        check_pairing(X, values, name)
+        values = values.compute()
     if not (isinstance(X, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame)):
         return values
     ours, theirs = X.index, values.index

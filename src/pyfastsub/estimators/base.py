@@ -18,6 +18,7 @@ from sklearn.utils import check_consistent_length
 from pyfastsub._types import Floats, Ints
 from pyfastsub.cross_validation import FoldErrors, check_cv_parameters
 from pyfastsub.design import Design, PartitionedRows, pair_with_rows, read_training_data
+from pyfastsub.design.lazy import compute_beside
 from pyfastsub.design.tables import is_lazy
 from pyfastsub.folds import DEFAULT_FOLDS, reads_groups
 from pyfastsub.parallel import blas_threads, resolve_n_jobs
@@ -150,10 +151,16 @@ class LinearModel(RegressorMixin, BaseEstimator):
 
         y and the weights are paired with the rows, and incomplete rows are left out, as at `fit`.
         """
+        prediction: Any = self.predict(X)
+        if is_lazy(X):
+            prediction, y, sample_weight = compute_beside(
+                prediction, y=y, sample_weight=sample_weight
+            )
+            X = prediction.to_frame() if isinstance(prediction, pd.Series) else prediction
         y, sample_weight, _ = pair_with_rows(X, y, sample_weight, None)
-        if self.missing != "drop" or is_lazy(X):
-            return float(super().score(X, y, sample_weight))
-        given = [y, self.predict(X), *[sample_weight] * (sample_weight is not None)]
+        if self.missing != "drop":
+            return float(r2_score(y, prediction, sample_weight=sample_weight))
+        given = [y, prediction, *[sample_weight] * (sample_weight is not None)]
         check_consistent_length(*given)
         complete = pd.DataFrame(np.column_stack(given)).dropna().to_numpy(np.float64)
         if not len(complete):

@@ -134,7 +134,7 @@ class OLS(LinearModel):
 
     def _fit(self, design: Design, sample: Sample) -> None:
         self._infer(sample.whole, range(len(design.terms)), is_selected=False)
-        self.press_ = self._press(sample.blocks())
+        self.press_ = sample.total(self._press)
 
     def _infer(self, factor: Factor, terms: Sequence[int], *, is_selected: bool) -> None:
         self._terms, self._is_selected = sorted(terms), is_selected
