@@ -22,7 +22,8 @@ target_link_libraries(_core PRIVATE Threads::Threads)
 # No -m flags: see src/cpp/simd/for_each_target.hpp.
 target_compile_options(_core PRIVATE -Wall -Wextra -Wno-sign-compare -Wno-psabi -fno-math-errno
                                      -ffp-contract=fast $<$<BOOL:${PYFASTSUB_WERROR}>:-Werror>)
-# See src/cpp/rows/kernels.hpp.
-set_source_files_properties(src/cpp/rows/rows.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# These must give the same bits under every instruction set.
+set_source_files_properties(src/cpp/rows/rows.cpp src/cpp/stepwise/sweep.cpp
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 install(TARGETS _core DESTINATION pyfastsub)

@@ -32,6 +32,9 @@ def test_definitions(intercept):
         "bic": deviance + np.log(n) * k,
         "aicc": deviance + 2 * k + 2 * k * (k + 1) / (n - k - 1),
         "ebic": deviance + np.log(n) * k + 2 * np.log(comb(p, d)),
+        "ebicc": deviance
+        + np.log(n) * k
+        + (2 * n * np.log(comb(p, d.clip(0, 3))) + d**2) / (n - d - intercept),
         "cp": rss / s2 - n + 2 * (d + intercept),
         "adj_r2": 1 - rss / (n - d - intercept) / (rss[0] / (n - intercept)),
         "cp_isl": (rss + 2 * d * s2) / n,

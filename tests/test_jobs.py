@@ -20,7 +20,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from pyfastsub import PLS, BestSubset, Lasso, ModelAverage, jobs, r2_shares
+from pyfastsub import PLS, BestSubset, Lasso, ModelAverage, executors, r2_shares
 
 SPAWN = multiprocessing.get_context("spawn")
 
@@ -32,7 +32,9 @@ def problem(n=66, p=58):
 ENDLESS = {
     "bound": lambda **options: BestSubset(all_sizes=True, **options).fit(*problem(160, 150)),
     "exhaustive": lambda **options: BestSubset(method="exhaustive", **options).fit(*problem(p=44)),
-    "wide": lambda **options: BestSubset(max_size=5, **options).fit(*problem(60, 600)),
+    "wide": lambda **options: BestSubset(max_size=5, time_limit=None, **options).fit(
+        *problem(60, 600)
+    ),
     "average": lambda **options: ModelAverage(**options).fit(*problem(p=39)),
 }
 
@@ -116,7 +118,7 @@ def test_a_thousand_fits_leak_nothing():
 def short_tasks(monkeypatch):
     """Cuts even a quick search into many tasks."""
     for name in ("_SHORTEST_TASK", "_USUAL_TASK", "_SECONDS_PER_TASK"):
-        monkeypatch.setattr(jobs, name, 0.002)
+        monkeypatch.setattr(executors, name, 0.002)
 
 
 @pytest.fixture(scope="module")
@@ -186,7 +188,7 @@ def test_a_broken_pool_raises():
 def test_a_killed_worker_loses_nothing_and_counts_nothing_twice(client, monkeypatch):
     X, y = problem(p=30)
     victim = min(client.run(os.getpid).values())
-    deal, calls = jobs.Dealer.deal, []
+    deal, calls = executors.Dealer.deal, []
 
     def deal_and_kill(dealer, n_running):
         calls.append(n_running)
@@ -194,7 +196,7 @@ def test_a_killed_worker_loses_nothing_and_counts_nothing_twice(client, monkeypa
             os.kill(victim, signal.SIGKILL)
         return deal(dealer, n_running)
 
-    monkeypatch.setattr(jobs.Dealer, "deal", deal_and_kill)
+    monkeypatch.setattr(executors.Dealer, "deal", deal_and_kill)
     shares = r2_shares(X, y, executor=client)
     assert victim not in client.run(os.getpid).values()
     assert_allclose(shares, r2_shares(X, y), atol=1e-11)

@@ -2,6 +2,7 @@
 
 from pyfastsub.all_subsets import r2_shares, rss_spread
 from pyfastsub.comparison import compare
+from pyfastsub.design import UnseenLevelWarning
 from pyfastsub.estimators.average import ModelAverage
 from pyfastsub.estimators.best_subset import BestSubset
 from pyfastsub.estimators.ols import OLS
@@ -24,6 +25,7 @@ __all__ = [
     "ModelAverage",
     "OutsideSpanWarning",
     "Ridge",
+    "UnseenLevelWarning",
     "compare",
     "plot_comparison",
     "plot_shares",

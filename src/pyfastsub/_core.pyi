@@ -1,7 +1,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pyfastsub._types import Floats, Listener
+from pyfastsub._types import Floats, Ints, Listener
 
 def supported_instruction_sets() -> list[str]: ...
 
@@ -38,86 +38,93 @@ def pls_components(
 
 # The subset methods
 
-_Models = list[tuple[list[int], float]]
+_Models = list[tuple[list[int], int, float]]
+_Scoring = tuple[Floats, Floats]
 _Work = tuple[list[Subproblem], tuple[Any, ...]]
 
 PERFECT_FIT: float
+RANK_TOLERANCE: float
 
-# base/problem.hpp
+# linear/basis.hpp
 class Dependency:
     column: int
     on: list[int]
 
-class Problem:
-    basis: list[int]
-    basis_rss: float
+class Basis:
+    rank: int
+    columns: list[int]
+    rss: float
     dependencies: list[Dependency]
-    full_rank: bool
+    is_wide: bool
+    def __init__(self, root: Floats, freedom: float, listener: Listener, /) -> None: ...
+
+# tree/subproblem.hpp
+class Subproblem:
+    lower: list[float]
+    share: float
+
+# linear/problem.hpp and linear/term_fit.hpp
+class Problem:
+    given_basis: Basis
+    basis: Basis
+    widths: list[int]
     def __init__(
         self,
         root: Floats,
+        freedom: float,
         terms: Sequence[Sequence[int]],
         needs: Sequence[Sequence[int]],
-        n_observations: float,
-        centred: bool,
-        rank_tolerance: float,
+        included: Sequence[int],
         listener: Listener,
+        /,
     ) -> None: ...
-    def independent_columns(self, columns: Sequence[int]) -> list[int]: ...
+    def whole(self, max_size: int, /) -> Subproblem: ...
     def fit(
-        self, models: Sequence[Sequence[int]], listener: Listener
-    ) -> tuple[Floats, Floats, list[list[int]]]: ...
+        self, models: Sequence[Sequence[int]], listener: Listener, /
+    ) -> tuple[Ints, Floats, Floats]: ...
 
 # stepwise/stepwise.hpp
 def stepwise_path(
     problem: Problem,
-    included: Sequence[int],
+    scoring: _Scoring,
     forward: bool,
     swaps: bool,
     max_size: int,
     listener: Listener,
+    /,
 ) -> list[list[int]]: ...
 
-# search/subproblem.hpp
-class Subproblem:
-    lower: list[float]
-    share: float
-    def __init__(self, problem: Problem, included: Sequence[int], max_size: int) -> None: ...
+# stepwise/local_search.hpp
+class LocalSearch:
+    def __init__(self, problem: Problem, max_size: int, scoring: _Scoring | None, /) -> None: ...
+    def start(self, work: float, seconds: float, listener: Listener, /) -> _Models: ...
+    def improve(self, work: float, seconds: float, listener: Listener, /) -> _Models: ...
 
-# search/incumbents.hpp
+def polish(
+    problem: Problem, terms: Sequence[int], scoring: _Scoring, listener: Listener, /
+) -> _Models: ...
+
+# tree/incumbents.hpp
 class Incumbents:
     def __init__(
-        self,
-        n_best: int,
-        ceiling: Sequence[float],
-        slope: Sequence[float],
-        offset: Sequence[float],
-        models: _Models,
+        self, n_best: int, ceiling: Floats, scoring: _Scoring | None, models: _Models, /
     ) -> None: ...
     def models(self) -> _Models: ...
-    def limits(self) -> list[float]: ...
+    def limits(self) -> Floats: ...
 
-# search/best_subset.hpp
-def start_search(
-    problem: Problem,
-    included: Sequence[int],
-    seconds: float,
-    incumbents: Incumbents,
-    listener: Listener,
-) -> None: ...
+# search/best_subset.hpp and search/costs.hpp
 def search(
     problem: Problem,
-    included: Sequence[int],
     exhaustive: bool,
     incumbents: Incumbents,
     parts: list[Subproblem],
     n_threads: int,
     seconds: float,
+    work: float,
     listener: Listener,
-) -> list[Subproblem]: ...
-def least_work(
-    problem: Problem, exhaustive: bool, included: Sequence[int], max_size: int
-) -> float: ...
+    /,
+) -> tuple[list[Subproblem], float]: ...
+def least_work(problem: Problem, exhaustive: bool, max_size: int, /) -> float: ...
 
 # search/all_subsets.hpp
 def sum_weighted_models(

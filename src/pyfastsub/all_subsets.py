@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pyfastsub._types import Floats
+from pyfastsub.allowance import Allowance
 from pyfastsub.design import Design
 from pyfastsub.estimators.searching import ExactModel
-from pyfastsub.jobs import Resources
 from pyfastsub.parameters import check_count
 from pyfastsub.plots.canvas import Axes
 from pyfastsub.plots.spread import draw_spread
@@ -72,8 +72,8 @@ def r2_shares(
     """
     options = dict(locals(), hierarchy=False)
 
-    def summarise(design: Design, problem: SubsetProblem, resources: Resources) -> pd.Series:
-        shares = problem.candidates.by_design_term(design, shapley_shares(problem, resources))
+    def summarise(design: Design, problem: SubsetProblem, allowance: Allowance) -> pd.Series:
+        shares = problem.candidates.by_design_term(design, shapley_shares(problem, allowance))
         return pd.Series(shares, index=[term.name for term in design.terms], name="r2_share")
 
     return _Summariser(summarise).apply(**options)
@@ -85,8 +85,8 @@ def rss_spread(
     """Count every subset by size and RSS. `options` are those of `r2_shares`, and `hierarchy`."""
     check_count("n_bins", n_bins)
 
-    def summarise(_: Design, problem: SubsetProblem, resources: Resources) -> RssSpread:
-        counts, edges, lowest, highest = count_by_rss(problem, n_bins, resources)
+    def summarise(_: Design, problem: SubsetProblem, allowance: Allowance) -> RssSpread:
+        counts, edges, lowest, highest = count_by_rss(problem, n_bins, allowance)
         sizes = pd.Index(np.flatnonzero(counts.any(axis=1)), name="size")
         tss = problem.factor.tss
         table = {
@@ -104,7 +104,7 @@ def rss_spread(
 class _Summariser(ExactModel, Generic[Result]):
     """Takes a summary down the estimators' road from a table to a posed problem."""
 
-    def __init__(self, summarise: Callable[[Design, SubsetProblem, Resources], Result]) -> None:
+    def __init__(self, summarise: Callable[[Design, SubsetProblem, Allowance], Result]) -> None:
         super().__init__()
         self.include = self.exclude = self.terms = self.time_limit = self.executor = None
         self.hierarchy = True
@@ -118,4 +118,4 @@ class _Summariser(ExactModel, Generic[Result]):
 
     def _fit(self, design: Design, sample: Sample) -> None:
         problem = self._pose(sample.whole, self._candidates(design))
-        self._result = self._summarise(design, problem, self._resources())
+        self._result = self._summarise(design, problem, self._allowance())

@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import gammaln
 
 from pyfastsub._types import Floats, Ints
+from pyfastsub.solvers.scoring import Scoring
+from pyfastsub.solvers.subsets import SubsetProblem
 
-LIKELIHOOD_CRITERIA = ("aic", "bic", "aicc", "ebic")
+LIKELIHOOD_CRITERIA = ("aic", "bic", "aicc", "ebic", "ebicc")
 CRITERIA = (*LIKELIHOOD_CRITERIA, "cp", "adj_r2", "cp_isl", "aic_isl", "bic_isl")
 
 # With fewer rows per column than this, BIC is drawn to the nearly saturated models.
@@ -20,23 +23,32 @@ _LARGEST_EXPONENT = 300
 class Criteria:
     """The criteria for one data set. An RSS is given as `unexplained`, its share of the TSS.
 
-    `full_rank` and `full_unexplained` describe the model with all `n_candidates` columns.
+    Every model has the `n_included` columns, and some of `n_candidates` more. `full_rank` and
+    `full_unexplained` describe the model with them all.
     """
 
     n_rows: int
     centred: bool
     tss: float
     log_weight: float
+    n_included: int
     n_candidates: int
     full_rank: int
     full_unexplained: float
 
-    def automatic(self) -> tuple[str, float]:
-        """What "auto" means here: a criterion, and the largest size that it may choose."""
-        n = self.n_rows
-        if n >= _ROWS_PER_COLUMN_FOR_BIC * self.n_candidates:
-            return "bic", math.inf
-        return "ebic", n / math.log(max(n, 2))
+    @classmethod
+    def of(cls, problem: SubsetProblem) -> Self:
+        factor, full = problem.factor, problem.core.basis
+        data = factor.n_rows, factor.centred, factor.tss, factor.log_weight
+        n_candidates = problem.n_columns - problem.min_size
+        return cls(*data, problem.min_size, n_candidates, full.rank, full.rss)
+
+    def resolve(self, name: str) -> str:
+        """The criterion that `name` means here."""
+        if name != "auto":
+            return name
+        has_rows = self.n_rows - self.n_included >= _ROWS_PER_COLUMN_FOR_BIC * self.n_candidates
+        return "bic" if has_rows else "ebicc"
 
     def table(self, sizes: Ints, unexplained: Floats) -> dict[str, Floats]:
         """Every criterion for each model, NaN where it is undefined."""
@@ -44,14 +56,11 @@ class Criteria:
         with np.errstate(divide="ignore"):
             log_rss = np.log(unexplained) + np.log(tss)
         deviance = n * (log_rss + math.log(2 * math.pi / n) + 1) - self.log_weight
-        freedom = self._freedom(sizes)
         isl_cp = (unexplained + 2 * noise * sizes) / n
         return {
-            **{
-                name: deviance + self._penalty(name, sizes, freedom) for name in LIKELIHOOD_CRITERIA
-            },
+            **{name: deviance + self.penalty(name, sizes) for name in LIKELIHOOD_CRITERIA},
             "cp": unexplained / noise - n + 2 * (sizes + self.centred),
-            "adj_r2": 1 - unexplained * (n - self.centred) / freedom,
+            "adj_r2": 1 - unexplained * (n - self.centred) / self._freedom(sizes),
             "cp_isl": isl_cp * tss,
             "aic_isl": isl_cp / noise,
             "bic_isl": (unexplained + math.log(n) * noise * sizes) * (tss / n),
@@ -59,20 +68,45 @@ class Criteria:
 
     def penalty(self, name: str, sizes: Ints) -> Floats:
         """What a likelihood criterion adds to the deviance."""
-        return self._penalty(name, sizes, self._freedom(sizes))
+        n, freedom = self.n_rows, self._freedom(sizes)
+        n_parameters = n - freedom + 1  # the error variance is one
+        if name == "aic":
+            return 2 * n_parameters
+        if name == "aicc":
+            return 2 * n * n_parameters / np.where(freedom > 2, freedom - 2, np.nan)
+        if name == "bic":
+            return math.log(n) * n_parameters
+        p = self.n_candidates
+        chosen = np.maximum(sizes - self.n_included, 0)
+        if name == "ebic":
+            return math.log(n) * n_parameters + 2 * _log_choose(p, np.minimum(chosen, p))
+        # What noise can gain grows as the freedom shrinks, and so must what it has to pay. Included
+        # columns use up rows, as if there were fewer.
+        rows = max(n - self.n_included, 1)
+        search = 2 * _log_choose(p, np.minimum(chosen, p // 2)) + chosen**2 / rows
+        extra = chosen * math.log(n) * (n / rows - 1) + search * n / freedom
+        penalty: Floats = math.log(n) * n_parameters + extra
+        return penalty
 
-    def linear_form(self, name: str, sizes: Ints) -> tuple[Floats, Floats]:
-        """(slope, offset) such that slope * unexplained + offset ranks models as `name` does."""
-        n = self.n_rows
+    def scoring(self, name: str, max_size: int) -> Scoring:
+        """`name` over the sizes up to this one, of which the smallest possible must be defined."""
+        n, sizes = self.n_rows, np.arange(max_size + 1)
+        slope, offset, unit = np.ones(len(sizes)), np.zeros(len(sizes)), float(n)
         if name in LIKELIHOOD_CRITERIA:
-            exponent = np.minimum(self.penalty(name, sizes) / n, _LARGEST_EXPONENT)
-            return np.exp(exponent), np.zeros(len(sizes))
-        if name == "adj_r2":
-            return n / self._freedom(sizes), np.zeros(len(sizes))
-        per_column = math.log(n) if name == "bic_isl" else 2
-        return np.ones(len(sizes)), sizes.astype(np.float64) * (per_column * self._noise)
+            slope = np.exp(np.minimum(self.penalty(name, sizes) / n, _LARGEST_EXPONENT))
+        elif name == "adj_r2":
+            slope, unit = (n - self.centred) / self._freedom(sizes), 1
+        else:
+            offset = sizes * ((math.log(n) if name == "bic_isl" else 2) * self._noise)
+            units = {"cp": 1 / self._noise, "aic_isl": 1 / self._noise / n}
+            unit = units.get(name, self.tss / n)
+        is_defined = ~np.isnan(slope + offset)
+        if not is_defined[self.n_included]:
+            raise ValueError(self._why_undefined(name))
+        slope, offset = np.where(is_defined, slope, 1), np.where(is_defined, offset, np.inf)
+        return Scoring(slope, offset, unit, name in LIKELIHOOD_CRITERIA)
 
-    def why_undefined(self, name: str) -> str:
+    def _why_undefined(self, name: str) -> str:
         if name in (*LIKELIHOOD_CRITERIA, "adj_r2"):
             return (
                 f"criterion={name!r} is undefined: {self.n_rows} rows are too few for even "
@@ -80,23 +114,9 @@ class Criteria:
             )
         return (
             f"criterion={name!r} is undefined: it needs the error variance of the full model, and "
-            f"its {self.full_rank} columns fit the {self.n_rows} rows perfectly. Use 'ebic' "
+            f"its {self.full_rank} columns fit the {self.n_rows} rows perfectly. Use 'ebicc' "
             "or 'cv'."
         )
-
-    def _penalty(self, name: str, sizes: Ints, freedom: Floats) -> Floats:
-        n = self.n_rows
-        n_parameters = n - freedom + 1  # the error variance is one
-        if name == "aic":
-            return 2 * n_parameters
-        if name == "aicc":
-            return 2 * n * n_parameters / np.where(freedom > 2, freedom - 2, np.nan)
-        bic = math.log(n) * n_parameters
-        if name == "bic":
-            return bic
-        p = self.n_candidates
-        ebic: Floats = bic + 2 * (gammaln(p + 1) - gammaln(sizes + 1) - gammaln(p - sizes + 1))
-        return ebic
 
     @property
     def _noise(self) -> float:
@@ -107,3 +127,8 @@ class Criteria:
     def _freedom(self, sizes: Ints) -> Floats:
         freedom = self.n_rows - self.centred - sizes
         return np.where(freedom > 0, freedom, np.nan)
+
+
+def _log_choose(n: int, k: Ints) -> Floats:
+    logarithm: Floats = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    return logarithm

@@ -122,6 +122,11 @@ class Factor:
         return int(self.root.shape[1] - 1)
 
     @property
+    def freedom(self) -> int:
+        """The rank at which a model fits any y."""
+        return self.n_rows - self.centred
+
+    @property
     def is_triangular(self) -> bool:
         return bool(self.root.shape[0] == self.root.shape[1])
 
@@ -169,6 +174,18 @@ class Factor:
         exact = self.exact and self.exact.take(columns)
         grain = None if self.grain is None else self.grain[kept]
         return replace(self, moments=moments, root=root, exact=exact, grain=grain)
+
+    def with_sums(self, sums: Sequence[Sequence[int]]) -> Self:
+        """With a further column of X for each of these sums. The root gains no rows."""
+        root, moments = np.zeros((len(self.root), len(sums))), np.zeros((3, len(sums)))
+        for place, columns in enumerate(map(list, sums)):
+            vector = self.root[:, columns] @ self.norm[columns]
+            moments[:2, place] = self.moments[:2, columns].sum(axis=1)
+            if (norm := np.hypot.reduce(vector)) > RANK_TOLERANCE * self.norm[columns].sum():
+                root[:, place], moments[2, place] = vector / norm, norm
+        root = np.ascontiguousarray(np.insert(self.root, [self.n_columns], root, axis=1))
+        moments = np.ascontiguousarray(np.insert(self.moments, [self.n_columns], moments, axis=1))
+        return replace(self, moments=moments, root=root, exact=None, grain=None)
 
     def unscale(self, scaled: Floats) -> tuple[Floats, Floats]:
         """Coefficients and intercepts on the data's scale, for one model or one in each row.

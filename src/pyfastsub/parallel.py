@@ -53,9 +53,12 @@ def keep_alive(_share_left: float) -> None:
 
 
 def thread_map(
-    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int, at_once: bool = False
 ) -> Generator[Result, None, None]:
-    """Yield the results in order, using threads once an item has shown that they will pay."""
+    """Yield the results in order, using threads `at_once`, or once an item shows that they pay."""
+    if at_once and min(resolve_n_jobs(n_threads), len(items)) > 1:
+        yield from _map_in_pool(function, items, n_threads)
+        return
     for done, item in enumerate(items, start=1):
         start = time.perf_counter()
         result = function(item)

@@ -25,6 +25,7 @@ class Progress:
         self._description = description
         self._start = time.monotonic()
         self._bar: Any = None
+        self._note = ""
 
     def __enter__(self) -> Self:
         return self
@@ -32,12 +33,19 @@ class Progress:
     def __exit__(self, *exception: object) -> None:
         if self._bar is not None:
             self._bar.close()
+            self._bar = None
 
     def report(self, share_done: float) -> None:
         if self._bar is not None:
             self._bar.update(min(share_done, 1.0) - self._bar.n)
         elif self._is_due():
             self._bar = self._open(min(share_done, 1.0))
+
+    def note(self, text: str) -> None:
+        """Show this beside the bar."""
+        self._note = text
+        if self._bar is not None:
+            self._bar.set_postfix_str(text)
 
     def collect(self, results: Generator[Result, None, None], count: int) -> list[Result]:
         """List `count` results, reporting as they come."""
@@ -68,5 +76,6 @@ class Progress:
             initial=share_done,
             miniters=0,
             leave=False,
-            bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
+            postfix=self._note,
+            bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}",
         )

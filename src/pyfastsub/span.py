@@ -14,7 +14,6 @@ from pyfastsub.design.lazy import map_rows
 from pyfastsub.design.tables import is_lazy
 from pyfastsub.design.wording import listing
 from pyfastsub.factor import Factor
-from pyfastsub.solvers.least_squares import independent_columns
 
 # A row may miss a dependency by these shares of its columns' standard deviations and means.
 _SHARE_OF_SPREAD = 1e-6
@@ -39,9 +38,9 @@ class Span:
     shift: float
 
     @classmethod
-    def of(cls, factor: Factor, columns: Ints, independent: Ints | None = None) -> Self | None:
-        """From the factor of the design's `columns`. None if they are independent."""
-        independent = independent_columns(factor) if independent is None else independent
+    def of(cls, factor: Factor, independent: Ints) -> Self | None:
+        """From a factor and its independent columns. None if those are all."""
+        columns = np.arange(factor.n_columns)
         if len(independent) == len(columns):
             return None
         aliased = np.delete(np.arange(len(columns)), independent)

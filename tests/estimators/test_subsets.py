@@ -135,7 +135,7 @@ def test_the_default_does_not_chase_noise_when_rows_are_few(n, p, max_size):
     for seed in range(10):
         rng = np.random.default_rng(seed)
         model = BestSubset(max_size=max_size).fit(rng.standard_normal((n, p)), rng.normal(size=n))
-        assert model.criterion_ == "ebic"
+        assert model.criterion_ == "ebicc"
         sizes.append(len(model.selected_))
     assert sum(size <= 3 for size in sizes) >= 9
 
@@ -203,10 +203,11 @@ def test_bad_search_options_are_named(options):
 
 
 @every_selector
-def test_dependent_included_columns_are_named(selector):
+def test_included_columns_may_be_aliased(selector):
     X, y, _ = small()
-    with pytest.raises(ValueError, match="'x3' is constant or a linear combination"):
-        selector(include=["x1", "x2", "x3"]).fit(X.assign(x3=X.x1 - X.x2), y)
+    model = selector(include=["x1", "x2", "x3"]).fit(X.assign(x3=X.x1 - X.x2), y)
+    assert (model.path_.terms[0], model.path_["size"][0]) == (("x1", "x2", "x3"), 2)
+    assert not model.coef_path_[:, 2].any()
 
 
 def test_at_names_what_the_path_has():
@@ -226,9 +227,9 @@ def test_at_names_what_the_path_has():
         ((60, 401), {}, "max_size=4"),
     ],
 )
-def test_a_hopeless_search_is_refused(shape, options, cure):
+def test_a_hopeless_search_without_a_limit_is_refused(shape, options, cure):
     with pytest.raises(ValueError, match=f"cannot finish.*{cure}"):
-        BestSubset(**options).fit(*correlated(np.random.default_rng(0), *shape))
+        BestSubset(time_limit=None, **options).fit(*correlated(np.random.default_rng(0), *shape))
 
 
 def test_a_missing_size_is_put_down_to_its_cause():
@@ -244,4 +245,4 @@ def test_too_many_dependencies_are_refused():
     rng = np.random.default_rng(0)
     X = np.column_stack([np.eye(6)[rng.integers(0, 6, 900)] for _ in range(15)])
     with pytest.raises(ValueError, match=r"15 linear dependencies.*factors in place of"):
-        BestSubset().fit(X, rng.standard_normal(900))
+        BestSubset(time_limit=None).fit(X, rng.standard_normal(900))

@@ -38,7 +38,7 @@ def test_average_under_hierarchy():
     rng = np.random.default_rng(0)
     table, formula, design, rules = with_products(rng, 30, 4)
     y = design[:, 5] + rng.standard_normal(30)
-    model = ModelAverage(formula=formula).fit(table, y)
+    model = ModelAverage("bic", formula=formula).fit(table, y)
     assert_average(model, design, y, rules.filter(qr_rss(design, y)))
 
 
@@ -47,12 +47,12 @@ def test_average_with_dependent_columns(gap):
     rng = np.random.default_rng(1)
     X, y = correlated(rng, 30, 9)
     X[:, 6], X[:, 2] = X[:, 0] - X[:, 4] + gap * rng.standard_normal(30), 1.0
-    assert_average(ModelAverage().fit(X, y), X, y, qr_rss(X, y), rtol=1e-6)
+    assert_average(ModelAverage("bic").fit(X, y), X, y, qr_rss(X, y), rtol=1e-6)
 
 
 def test_average_gives_saturated_models_no_weight():
     X, y = correlated(np.random.default_rng(2), 7, 9)
-    assert_average(ModelAverage().fit(X, y), X, y, qr_rss(X, y, max_size=5), rtol=1e-6)
+    assert_average(ModelAverage("bic").fit(X, y), X, y, qr_rss(X, y, max_size=5), rtol=1e-6)
 
 
 def test_perfect_fits_share_the_weight_by_their_penalties():
@@ -66,7 +66,7 @@ def test_a_million_rows_do_not_overflow():
     rng = np.random.default_rng(4)
     X = rng.standard_normal((1_000_000, 3))
     y = X @ [1, 0.004, 0] + rng.standard_normal(len(X))
-    assert_average(ModelAverage().fit(X, y), X, y, qr_rss(X, y), rtol=1e-6)
+    assert_average(ModelAverage("bic").fit(X, y), X, y, qr_rss(X, y), rtol=1e-6)
 
 
 @pytest.mark.parametrize("wide_terms", [False, True])

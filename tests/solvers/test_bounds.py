@@ -5,9 +5,8 @@ import pytest
 from cases import correlated, random_terms
 from sklearn.exceptions import ConvergenceWarning
 
-from pyfastsub import BestSubset, _core
+from pyfastsub import BestSubset, _core, allowance
 from pyfastsub.factor import Factor
-from pyfastsub.solvers import best_subset
 from pyfastsub.solvers.subsets import Candidates, SubsetProblem, keep_alive
 
 IN, OUT = 1, 2  # of a sub-problem's choices
@@ -22,15 +21,14 @@ def test_no_bound_exceeds_the_least_rss_under_its_node(seed, instruction_set):
     groups = [(0, 1), (2, 3, 4), (5, 6)] if seed % 2 else [(j,) for j in range(7)]
     terms = {f"t{i}": group for i, group in enumerate([*groups, *zip(range(7, 24))])}
     n_terms = len(terms)
-    candidates = Candidates(
-        list(terms), list(terms.values()), [()] * n_terms, [False] * n_terms, []
-    )
+    nothing = [()] * n_terms
+    candidates = Candidates(list(range(n_terms)), list(terms.values()), nothing, nothing, [])
     problem = SubsetProblem(Factor.from_rows(np.column_stack([X, y])), candidates)
 
-    incumbents = _core.Incumbents(50, [np.inf] * 25, [], [], [])  # many, so that little is pruned
+    incumbents = _core.Incumbents(50, np.ones(25), None, [])  # many, so that little is pruned
     parts, tightest = problem.whole(24), 0
     for _ in range(60):
-        parts = _core.search(problem.core, [], False, incumbents, parts, 1, 0, keep_alive)
+        parts, _ = _core.search(problem.core, False, incumbents, parts, 1, 0, 0, keep_alive)
         part = parts[rng.integers(len(parts))]
         parts.sort(key=lambda other: other is part)
         choices = np.frombuffer(part.__getstate__()[0], np.uint8)
@@ -66,7 +64,7 @@ def test_a_time_limit_leaves_true_bounds_and_flags(method, all_sizes):
 
 
 def test_a_time_limit_still_gives_the_size_asked_for(monkeypatch):
-    monkeypatch.setattr(best_subset, "_SECONDS_TO_START", 0)
+    monkeypatch.setattr(allowance, "_SECONDS_TO_START", 0)
     X, y = correlated(np.random.default_rng(2), 200, 150)
     with pytest.warns(ConvergenceWarning):
         assert len(BestSubset(size=70, time_limit=0).fit(X, y).selected_) == 70

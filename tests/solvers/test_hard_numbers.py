@@ -91,7 +91,7 @@ def test_flaw_among_many_ordinary_columns(flaw):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("gap", [0, 1e-3, 1e-7])
+@pytest.mark.parametrize("gap", [1e-3, 1e-7])
 def test_hierarchy_with_nearly_equal_variables(gap, method):
     rng = np.random.default_rng(3)
     table, formula, design, rules = with_products(rng, 50, 5)

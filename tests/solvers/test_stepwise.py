@@ -11,8 +11,8 @@ from pyfastsub import BackwardStepwise, ForwardStepwise
 BOTH = pytest.mark.parametrize("selector", [ForwardStepwise, BackwardStepwise])
 
 
-def greedy_path(rss, terms, n, forward):
-    """Each step toggles the term that leaves the lowest AIC. `rss` has the models that exist."""
+def greedy_path(rss, terms, n, forward, per_column=2):
+    """Each step toggles the term that leaves the lowest score. `rss` has the models that exist."""
     path = [(min if forward else max)(rss, key=len)]
     while True:
         current = set(path[-1])
@@ -20,7 +20,7 @@ def greedy_path(rss, terms, n, forward):
         steps = [step for step in (tuple(sorted(step)) for step in steps) if step in rss]
         if not steps:
             return path if forward else path[::-1]
-        path.append(min(steps, key=lambda step: n * np.log(rss[step]) + 2 * len(step)))
+        path.append(min(steps, key=lambda step: n * np.log(rss[step]) + per_column * len(step)))
 
 
 def term_columns(model):
@@ -29,14 +29,15 @@ def term_columns(model):
 
 @BOTH
 @pytest.mark.parametrize("seed", range(15))
-def test_equals_a_loop_over_refits(selector, seed):
+@pytest.mark.parametrize(("criterion", "price"), [("aic", 2), ("bic", np.log(30)), ("cv", 2)])
+def test_equals_a_loop_over_refits(selector, seed, criterion, price):
     rng = np.random.default_rng(seed)
     X, y = correlated(rng, 30, 11)
     options, rules = random_terms(rng, 11)
     weights = rng.uniform(0.2, 2, 30)
     rss = rules.filter(qr_rss(X, y, weights))
-    model = selector(**options).fit(X, y, weights)
-    expected = greedy_path(rss, term_columns(model), 30, selector is ForwardStepwise)
+    model = selector(criterion, **options).fit(X, y, weights)
+    expected = greedy_path(rss, term_columns(model), 30, selector is ForwardStepwise, price)
     assert row_columns(model) == expected
     assert_allclose(model.path_.rss, [rss[row] for row in expected], rtol=1e-10)
 

@@ -4,52 +4,74 @@
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
 
-#include "base/least_squares.hpp"
 #include "bindings/unlocked.hpp"
+#include "linear/least_squares.hpp"
+#include "linear/term_fit.hpp"
 #include "search/all_subsets.hpp"
 #include "search/best_subset.hpp"
+#include "stepwise/local_search.hpp"
 #include "stepwise/stepwise.hpp"
 
 namespace pyfastsub {
 namespace {
 
-using Terms = std::vector<int>;
+using Array = py::array_t<double, py::array::c_style>;
 using Parts = std::vector<Subproblem>;
-using Models = std::vector<std::pair<Columns, double>>;
+using Models = std::vector<std::tuple<Terms, int, double>>;
+using Scoring = std::pair<Array, Array>;
 
 template <class T>
 py::array_t<T> to_array(const std::vector<T>& values) {
   return py::array_t<T>(static_cast<py::ssize_t>(values.size()), values.data());
 }
 
+std::vector<double> to_vector(const Array& values) {
+  return {values.data(), values.data() + values.size()};
+}
+
+Models to_tuples(std::vector<Model> models) {
+  Models tuples;
+  for (Model& model : models) {
+    tuples.emplace_back(std::move(model.terms), model.size, model.loss);
+  }
+  return tuples;
+}
+
+Criterion criterion_of(const Scoring& scoring) {
+  return {to_vector(scoring.first), to_vector(scoring.second)};
+}
+
+std::optional<Criterion> criterion_of(const std::optional<Scoring>& scoring) {
+  return scoring ? std::optional(criterion_of(*scoring)) : std::nullopt;
+}
+
 Method method_of(bool exhaustive) { return exhaustive ? Method::kExhaustive : Method::kBound; }
 
-py::tuple fit_models(const Problem& problem, const std::vector<Columns>& models,
-                     const py::function& listener) {
-  py::array_t<double> scaled({static_cast<int>(models.size()), problem.response});
-  std::vector<double> rss;
-  std::vector<Terms> terms;
-  unlocked(listener, [&, row = scaled.mutable_data()](Heartbeat& heartbeat) mutable {
-    LeastSquares fit(problem);
-    for (const Columns& model : models) {
-      heartbeat.beat();
-      fit.fit(model);
-      const std::vector<double> coefficients = fit.coefficients();
-      std::fill_n(row, problem.response, 0.0);
-      for (int position = 0; position < model.size(); ++position) {
-        row[model[position]] = coefficients[position];
-      }
-      row += problem.response;
-      rss.push_back(fit.rss());
-      terms.push_back(problem.terms_of(model));
-    }
-  });
-  return py::make_tuple(scaled, to_array(rss), terms);
+Root root_of(const Array& values, double freedom) {
+  return {std::span(values.data(), values.size()), static_cast<int>(values.shape(0)), freedom};
+}
+
+py::tuple fit(const Problem& problem, const std::vector<Terms>& sets,
+              const py::function& listener) {
+  Array scaled({static_cast<int>(sets.size()), problem.root.response});
+  const std::span values(scaled.mutable_data(), scaled.size());
+  std::ranges::fill(values, 0);
+  const std::vector<Model> models = unlocked(
+      listener, [&](Heartbeat& heartbeat) { return fit_models(problem, sets, values, heartbeat); });
+  std::vector<py::ssize_t> sizes;
+  std::vector<double> losses;
+  for (const Model& model : models) {
+    sizes.push_back(model.size);
+    losses.push_back(model.loss);
+  }
+  return py::make_tuple(to_array(sizes), scaled, to_array(losses));
 }
 
 void bind_problem(py::module_& module) {
@@ -57,38 +79,54 @@ void bind_problem(py::module_& module) {
       .def_readonly("column", &Dependency::column)
       .def_readonly("on", &Dependency::on);
 
+  py::class_<Basis>(module, "Basis")
+      .def(py::init([](const Array& values, double freedom, const py::function& listener) {
+        const Root root = root_of(values, freedom);
+        Columns columns(root.response);
+        std::iota(columns.begin(), columns.end(), 0);
+        return unlocked(listener,
+                        [&](Heartbeat& heartbeat) { return Basis::of(root, columns, heartbeat); });
+      }))
+      .def_property_readonly("rank", &Basis::rank)
+      .def_readonly("columns", &Basis::columns)
+      .def_readonly("rss", &Basis::rss)
+      .def_readonly("dependencies", &Basis::dependencies)
+      .def_readonly("is_wide", &Basis::is_wide);
+
   py::class_<Problem>(module, "Problem")
-      .def(py::init([](const py::array_t<double, py::array::c_style>& root,
-                       const std::vector<Columns>& terms, const std::vector<Terms>& needs,
-                       double n_observations, bool centred, double rank_tolerance,
+      .def(py::init([](const Array& values, double freedom, std::vector<Columns> terms,
+                       std::vector<Terms> needs, const Terms& included,
                        const py::function& listener) {
-             const std::span values(root.data(), root.size());
-             const auto n_rows = static_cast<int>(root.shape(0));
+             Root root = root_of(values, freedom);
              return unlocked(listener, [&](Heartbeat& heartbeat) {
-               return std::make_unique<Problem>(values, n_rows, terms, needs, n_observations,
-                                                centred, rank_tolerance, heartbeat);
+               return std::make_unique<Problem>(std::move(root), std::move(terms),
+                                                Rules(std::move(needs), included), heartbeat);
              });
            }),
            // The problem reads the array in place, so it must not be a converted copy.
-           py::arg().noconvert(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+           py::arg().noconvert(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
            py::keep_alive<1, 2>())
+      .def_readonly("given_basis", &Problem::given_basis)
       .def_readonly("basis", &Problem::basis)
-      .def_readonly("basis_rss", &Problem::basis_rss)
-      .def_readonly("dependencies", &Problem::dependencies)
-      .def_readonly("full_rank", &Problem::full_rank)
-      .def("independent_columns", &independent_columns)
-      .def("fit", &fit_models);
+      .def_property_readonly("widths",
+                             [](const Problem& problem) {
+                               std::vector<int> widths(problem.n_terms());
+                               std::ranges::transform(problem.terms, widths.begin(), &Term::width);
+                               return widths;
+                             })
+      .def("whole", &Problem::whole)
+      .def("fit", &fit);
 
-  module.def("stepwise_path", [](const Problem& problem, const Terms& included, bool forward,
+  module.def("stepwise_path", [](const Problem& problem, const Scoring& scoring, bool forward,
                                  bool swaps, int max_size, const py::function& listener) {
+    const Criterion criterion = criterion_of(scoring);
     return unlocked(listener, [&](Heartbeat& heartbeat) {
-      return stepwise_path(problem, included, forward, swaps, max_size, heartbeat);
+      return stepwise_path(problem, criterion, forward, swaps, max_size, heartbeat);
     });
   });
 
   using State = std::tuple<py::bytes, std::vector<double>, double, int>;
   py::class_<Subproblem>(module, "Subproblem")
-      .def(py::init(&Subproblem::whole))
       .def_readonly("lower", &Subproblem::lower)
       .def_readonly("share", &Subproblem::share)
       .def(py::pickle(
@@ -107,51 +145,69 @@ void bind_problem(py::module_& module) {
           }));
 }
 
+void bind_local_search(py::module_& module) {
+  py::class_<LocalSearch>(module, "LocalSearch")
+      .def(
+          py::init([](const Problem& problem, int max_size, const std::optional<Scoring>& scoring) {
+            return std::make_unique<LocalSearch>(problem, max_size, criterion_of(scoring));
+          }),
+          py::keep_alive<1, 2>())
+      .def("start",
+           [](LocalSearch& local, double work, double seconds, const py::function& listener) {
+             return to_tuples(unlocked(listener, [&](Heartbeat& heartbeat) {
+               local.start(work, seconds, heartbeat);
+               return local.models(heartbeat);
+             }));
+           })
+      .def("improve",
+           [](LocalSearch& local, double work, double seconds, const py::function& listener) {
+             return to_tuples(unlocked(listener, [&](Heartbeat& heartbeat) {
+               local.improve(work, seconds, heartbeat);
+               return local.models(heartbeat);
+             }));
+           });
+
+  module.def("polish", [](const Problem& problem, const Terms& terms, const Scoring& scoring,
+                          const py::function& listener) {
+    const Criterion criterion = criterion_of(scoring);
+    return to_tuples({unlocked(listener, [&](Heartbeat& heartbeat) {
+      return polish(problem, terms, criterion, heartbeat);
+    })});
+  });
+}
+
 void bind_search(py::module_& module) {
   py::class_<Incumbents>(module, "Incumbents")
-      .def(py::init([](int n_best, std::vector<double> ceiling, std::vector<double> slope,
-                       std::vector<double> offset, const Models& models) {
-        auto incumbents = std::make_unique<Incumbents>(
-            Goal{n_best, std::move(ceiling), std::move(slope), std::move(offset)});
-        for (const auto& [columns, rss] : models) {
-          incumbents->offer({columns, rss});
+      .def(py::init([](int n_best, const Array& ceiling, const std::optional<Scoring>& scoring,
+                       const Models& models) {
+        auto incumbents =
+            std::make_unique<Incumbents>(Goal{n_best, to_vector(ceiling), criterion_of(scoring)});
+        for (const auto& [terms, size, loss] : models) {
+          incumbents->offer({terms, size, loss});
         }
         return incumbents;
       }))
-      .def("models",
-           [](const Incumbents& incumbents) {
-             Models models;
-             for (Model& model : incumbents.models()) {
-               models.emplace_back(std::move(model.columns), model.rss);
-             }
-             return models;
-           })
+      .def("models", [](const Incumbents& incumbents) { return to_tuples(incumbents.models()); })
       .def("limits", [](const Incumbents& incumbents) {
         std::vector<double> limits(incumbents.max_size() + 1);
         for (int size = 0; size < limits.size(); ++size) {
           limits[size] = incumbents.limit(size);
         }
-        return limits;
+        return to_array(limits);
       });
 
-  module.def("start_search", [](const Problem& problem, const Terms& included, double seconds,
-                                Incumbents& incumbents, const py::function& listener) {
-    unlocked(listener, [&](Heartbeat& heartbeat) {
-      start_search(problem, included, seconds, incumbents, heartbeat);
-    });
-  });
-  module.def("search", [](const Problem& problem, const Terms& included, bool exhaustive,
-                          Incumbents& incumbents, Parts parts, int n_threads, double seconds,
-                          const py::function& listener) {
-    return unlocked(listener, [&](Heartbeat& heartbeat) {
-      return search(problem, included, method_of(exhaustive), std::move(parts),
-                    {n_threads, seconds}, incumbents, heartbeat);
-    });
-  });
-  module.def("least_work",
-             [](const Problem& problem, bool exhaustive, const Terms& included, int max_size) {
-               return least_work(problem, method_of(exhaustive), included, max_size);
+  module.def("search",
+             [](const Problem& problem, bool exhaustive, Incumbents& incumbents, Parts parts,
+                int n_threads, double seconds, double work, const py::function& listener) {
+               Remainder left = unlocked(listener, [&](Heartbeat& heartbeat) {
+                 return search(problem, method_of(exhaustive), std::move(parts),
+                               {n_threads, seconds, work}, incumbents, heartbeat);
+               });
+               return std::pair(std::move(left.parts), left.work_done);
              });
+  module.def("least_work", [](const Problem& problem, bool exhaustive, int max_size) {
+    return least_work(problem, method_of(exhaustive), max_size);
+  });
 }
 
 py::tuple with_tally(const Parts& left, const Tally& tally) {
@@ -195,7 +251,9 @@ void bind_all_subsets(py::module_& module) {
 
 void bind_subsets(py::module_& module) {
   module.attr("PERFECT_FIT") = kPerfectFit;
+  module.attr("RANK_TOLERANCE") = kRankTolerance;
   bind_problem(module);
+  bind_local_search(module);
   bind_search(module);
   bind_all_subsets(module);
 }

@@ -23,6 +23,7 @@ class BranchAndBound {
       sieve_.refresh();
       std::erase_if(node.targets, [&](const Target& target) { return settle(node, target); });
       if (!node.targets.empty()) {
+        worker_.spend((2.0 + node.targets.size()) * (node.n_free() + 8) * (node.n_free() + 8));
         bound_.tighten(node, sieve_);
       }
       if (node.targets.empty()) {
@@ -158,7 +159,7 @@ class BranchAndBound {
   void branch(Node& node) {
     const int column = choose_column(node);
     const int term = term_at(node.places[column]);
-    const int width = sieve_.problem.terms[term].width();
+    const int width = reduced_.widths[term_of_[node.places[column]]];
     Node& child = nodes_[depth_ + 1];
     child.targets.clear();
     for (Target& target : node.targets) {
@@ -203,7 +204,7 @@ class BranchAndBound {
 
   void fix_term(Node& node, int term) {
     fixed_.resize(node.n_fixed);
-    for_columns_of(node, term, sieve_.problem.terms[term].needs, [&](int column) {
+    for_columns_of(node, term, sieve_.problem.rules.needs(term), [&](int column) {
       fixed_.push_back(node.places[column]);
       node.fix(column, scratch_[0]);
     });
@@ -211,7 +212,7 @@ class BranchAndBound {
 
   void drop_term(Node& node) {
     const int term = std::exchange(node.term_to_drop, -1);
-    for_columns_of(node, term, sieve_.problem.terms[term].dependents,
+    for_columns_of(node, term, sieve_.problem.rules.dependents(term),
                    [&](int column) { node.drop(column, scratch_[0]); });
   }
 
@@ -221,7 +222,8 @@ class BranchAndBound {
     constexpr double kMostStackBytes = 3e8;  // reached only with hundreds of free columns
     const double stack_bytes =
         2.0 * sizeof(double) * depth_ * reduced_.n_free() * reduced_.n_free();
-    const bool stop = worker_.out_of_time() || sieve_.unresolved() || stack_bytes > kMostStackBytes;
+    const bool stop =
+        worker_.out_of_budget() || sieve_.unresolved() || stack_bytes > kMostStackBytes;
     for (int level = 0; stop ? level <= depth_ : level < depth_ && worker_.others_idle(); ++level) {
       if (!nodes_[level].targets.empty()) {
         hand_back(nodes_[level]);
@@ -242,7 +244,7 @@ class BranchAndBound {
       part.choices[term_at(place)] = Choice::kFree;
     }
     if (node.term_to_drop >= 0) {
-      part.exclude(sieve_.problem, node.term_to_drop);
+      sieve_.problem.rules.put_out(part.choices, node.term_to_drop);
     }
     for (const Target& target : node.targets) {
       const std::size_t size = reduced_.fixed.size() + target.size;

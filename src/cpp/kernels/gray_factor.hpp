@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/matrix.hpp"
-#include "search/reduction.hpp"
+#include "reduction/reduction.hpp"
 
 namespace pyfastsub {
 

@@ -103,7 +103,8 @@ class GrayWalk {
         presence_(n_columns_ + 1),
         inclusion_(n_columns_ + 1),
         sums_(triangle(n_columns_ + 2)),
-        triangles_(tetrahedron(n_columns_ + 1)) {
+        offsets_(lay_out_triangles()),
+        triangles_(offsets_.back() + triangle(n_columns_ + 1)) {
     assign_roles();
   }
 
@@ -139,6 +140,24 @@ class GrayWalk {
 
   int place_of(int column) const { return reduced_.n_free() - column; }
 
+  // Where the triangle of the columns up to each number is. Within a term nothing is left to
+  // decide, so its columns are eliminated in place, and memory does not grow with the cube of its
+  // width.
+  std::vector<int> lay_out_triangles() const {
+    std::vector<int> offsets{0};
+    for (int term = reduced_.n_terms() - 1; term >= tiers_.n_gray; --term) {
+      offsets.insert(offsets.end(), reduced_.widths[term] - 1, offsets.back());
+      offsets.push_back(offsets.back() + triangle(static_cast<int>(offsets.size())));
+    }
+    return offsets;
+  }
+
+  Vec* triangle_up_to(int last) { return triangles_.data() + offsets_[last]; }
+  template <int kLast>
+  Vec* triangle_up_to(Constant<kLast> /*last*/) {
+    return triangles_.data() + tetrahedron(kLast);
+  }
+
   void assign_roles() {
     for (int term = tiers_.n_gray; term < reduced_.n_terms(); ++term) {
       const int lane_bit = term - tiers_.n_gray;
@@ -160,7 +179,7 @@ class GrayWalk {
   }
 
   void walk_under_step(const GrayFactor& factor, int count, Pattern pattern, Tally& tally) {
-    Vec* products = triangles_.data() + tetrahedron(n_columns_);
+    Vec* products = triangle_up_to(n_columns_);
     for (int row = 0; row <= n_columns_; ++row) {
       for (int column = 0; column <= row; ++column) {
         products[triangle(row) + column] =
@@ -235,7 +254,7 @@ class GrayWalk {
       pattern |= Pattern{1} << role.term;
     }
 
-    Vec* reduced = triangles_.data() + tetrahedron(last - 1);
+    Vec* reduced = triangle_up_to(previous(last));
     eliminate(last, products, reciprocal, reduced);
     Vec* sums_with = cleared_sums(last - 1);
     const Vec weight_with = walk(previous(last), reduced, count + role.count, pattern, sums_with);
@@ -263,6 +282,7 @@ class GrayWalk {
   std::vector<Role> roles_;  // per column, like the next two
   VecArray presence_;        // 0 in the lanes that leave the column out, else 1
   VecArray inclusion_;
-  VecArray sums_;  // scratch for each level of the tree, like the next
+  VecArray sums_;  // scratch for each level of the tree, like triangles_
+  std::vector<int> offsets_;
   VecArray triangles_;
 };

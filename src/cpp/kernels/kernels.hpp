@@ -7,9 +7,9 @@
 #include <span>
 #include <vector>
 
-#include "search/reduction.hpp"
-#include "search/sieve.hpp"
-#include "search/work_pool.hpp"
+#include "reduction/reduction.hpp"
+#include "reduction/sieve.hpp"
+#include "tree/work_pool.hpp"
 
 namespace pyfastsub {
 
@@ -24,7 +24,8 @@ void grow_small_subsets(Sieve& sieve, int max_rows, Worker& worker);
 // triangular reduction for which this gives -1; otherwise branch on the term that it gives.
 int term_to_split_walk(const Problem& problem, const Subproblem& part, const Reduced& reduced);
 
-// Throws WalkAbandoned if time runs out among many ties, each of which takes a QR to score.
+// Throws WalkAbandoned if a limit falls too near zero to filter by, or if time runs out among many
+// ties, each of which takes a QR to score.
 void walk_for_best(Sieve& sieve, Worker& worker);
 struct WalkAbandoned : std::exception {};
 

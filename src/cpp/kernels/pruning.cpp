@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/kernels.hpp"
+#include "tree/sizes.hpp"
 
 #define PYFASTSUB_KERNEL "kernels/pruning.hpp"
 #include "simd/for_each_target.hpp"

@@ -8,6 +8,7 @@ inline void cross_products(const Matrix<double>& rows, int n_out, bool upper, Ma
   constexpr int kWidth = 2 * kLanes;
   out.reshape((n_out + kHeight - 1) / kHeight * kHeight, rows.columns());
   for (int left = 0; left < rows.stride(); left += kWidth) {
+    worker.spend(0.1 * kWidth * n_out * rows.rows());
     worker.poll();
     for (int top = 0; top < (upper ? std::min(n_out, left + kWidth) : n_out); top += kHeight) {
       std::array<std::array<Vec, 2>, kHeight> tile{};

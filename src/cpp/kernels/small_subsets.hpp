@@ -9,7 +9,8 @@ class SubsetGrower {
         worker_(worker),
         reduced_(sieve.reduced),
         depth_(sieve.largest_open()),
-        fits_(depth_ + 1),
+        fits_(depth_ + 2),
+        may_overlap_(sieve.problem.may_overlap),
         choices_(sieve.part.choices) {}
 
   void run(int max_rows) {
@@ -22,7 +23,8 @@ class SubsetGrower {
     const auto beyond = std::ranges::upper_bound(reduced_.starts, max_rows);
     end = hand_back_from(std::max<int>(beyond - reduced_.starts.begin() - 1, 1), end);
     // A Schur complement needs every row of cross-products, and a pair only its first column's.
-    const int n_rows = depth_ > 2 ? reduced_.n_free() : depth_ == 2 ? reduced_.starts[end] : 0;
+    const bool descends = depth_ > 2 || (depth_ == 2 && may_overlap_);
+    const int n_rows = descends ? reduced_.n_free() : depth_ == 2 ? reduced_.starts[end] : 0;
     fits_[0].assign_shifted(reduced_, n_rows, true, worker_);
 
     const double worth_sharing =
@@ -51,7 +53,7 @@ class SubsetGrower {
  private:
   bool must_stop() const {
     constexpr int kMostDeferred = 1000;
-    return worker_.out_of_time() || deferred_.size() > kMostDeferred;
+    return worker_.out_of_budget() || deferred_.size() > kMostDeferred;
   }
 
   // Roughly how many subsets have their first term in this range.
@@ -71,7 +73,7 @@ class SubsetGrower {
     Subproblem part{choices_, sieve_.part.lower, share};
     for (const int term : std::span(reduced_.terms).first(first_free)) {
       if (part.choices[term] == Choice::kFree) {
-        part.exclude(sieve_.problem, term);
+        sieve_.problem.rules.put_out(part.choices, term);
       }
     }
     return part;
@@ -101,13 +103,17 @@ class SubsetGrower {
   void try_term(int term) {
     const int column = reduced_.starts[term];
     const int room = depth_ - size();
-    if (reduced_.widths[term] > 1 || room > 2) {
-      if (reduced_.widths[term] <= room) {
+    // Overlap may leave a term fewer columns than it has, which only taking it can show.
+    const bool may_shrink =
+        may_overlap_ && depth_ > 1 && !sieve_.problem.terms[reduced_.terms[term]].is_plain;
+    if (may_shrink || reduced_.widths[term] > 1 || room > 2) {
+      if (may_shrink || reduced_.widths[term] <= room) {
         descend(term);
       }
       return;
     }
     const Quadratic& fit = fits_[size()];
+    worker_.spend(room == 2 ? 50 + fit.count - column : 10);
     if (single_may_reach(fit, column, sieve_.limit(size() + 1))) {
       offer_with({column});
     }
@@ -119,14 +125,13 @@ class SubsetGrower {
 
   void descend(int term) {
     const int index = reduced_.terms[term];
-    if (std::ranges::any_of(sieve_.problem.terms[index].needs,
-                            [&](int needed) { return choices_[needed] != Choice::kIn; })) {
+    if (!sieve_.problem.rules.may_enter(choices_, index)) {
       return;
     }
     const int size_before = size();
     choices_[index] = Choice::kIn;
     if (take(term)) {
-      if (fits_[size()].rss <= sieve_.limit(size())) {
+      if (size() <= depth_ && fits_[size()].rss <= sieve_.limit(size())) {
         offer_with({});
       }
       for (int later = term + 1; later < reduced_.n_terms() && size() < depth_; ++later) {
@@ -143,11 +148,12 @@ class SubsetGrower {
     taken_.resize(size_before);
   }
 
-  // Eliminates the term's columns. False if a pivot was not positive.
+  // Eliminates the term's columns, or enough to show that they are too many. False if a pivot was
+  // not positive.
   bool take(int term) {
     const int term_end = reduced_.starts[term + 1];
-    const bool pairs_follow = depth_ - size() - reduced_.widths[term] >= 2;
-    for (int column = reduced_.starts[term]; column < term_end; ++column) {
+    const bool rows_follow = depth_ - size() - reduced_.widths[term] >= (may_overlap_ ? 1 : 2);
+    for (int column = reduced_.starts[term]; column < term_end && size() <= depth_; ++column) {
       const Quadratic& from = fits_[size()];
       const double pivot = from.diagonal()[column];
       if (pivot <= 0) {
@@ -155,12 +161,13 @@ class SubsetGrower {
       }
       taken_.push_back(column);
       Quadratic& fit = fits_[size()];
-      const int n_rows = pairs_follow ? from.count : term_end;
+      const int n_rows = rows_follow ? from.count : term_end;
       const double* pivot_row = from.matrix[column];
       fit.reshape(column + 1 < n_rows ? n_rows : 0, from.count);
       fit.rss = from.rss -
                 fit.eliminate_vectors(from, pivot_row, pivot, from.linear()[column], column + 1);
       const double reciprocal = 1 / pivot;
+      worker_.spend(100 + (0.4 * (n_rows - column) * (from.count - column)));
       for (int row = column + 1; row < n_rows; ++row) {
         subtract_multiple(fit.matrix[row], from.matrix[row], pivot_row[row] * reciprocal, pivot_row,
                           row + 1, from.count);
@@ -175,6 +182,7 @@ class SubsetGrower {
   int depth_;
   double share_per_subset_ = 0;
   std::vector<Quadratic> fits_;  // [k]: given the first k columns taken; upper triangles only
+  bool may_overlap_;
   std::vector<int> taken_;
   std::vector<Choice> choices_;
   std::vector<Subproblem> deferred_;  // for the planner

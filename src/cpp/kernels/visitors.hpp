@@ -81,7 +81,7 @@ class BestVisitor {
       read_limits();
     }
     worker_.poll();
-    if (++n_offered_ > kFewOffers && worker_.out_of_time()) {
+    if (sieve_.unresolved() || (++n_offered_ > kFewOffers && worker_.out_of_budget())) {
       throw WalkAbandoned();
     }
   }

@@ -34,9 +34,9 @@ namespace pyfastsub {
 int term_to_split_walk(const Problem& problem, const Subproblem& part, const Reduced& reduced) {
   // The walk knows no hierarchy, so every term that a free one needs must be decided first.
   for (const int term : reduced.terms) {
-    if (std::ranges::any_of(problem.terms[term].dependents, [&](int dependent) {
-          return part.choices[dependent] == Choice::kFree;
-        })) {
+    const auto is_free = [&](int dependent) { return part.choices[dependent] == Choice::kFree; };
+    if (problem.terms[term].is_bulky ||
+        std::ranges::any_of(problem.rules.dependents(term), is_free)) {
       return term;
     }
   }

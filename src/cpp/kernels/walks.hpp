@@ -9,6 +9,9 @@
 inline void walk_for_best(Sieve& sieve, Worker& worker) {
   BestVisitor visitor(sieve, worker);
   GrayWalk(visitor, worker).run();
+  const Reduced& reduced = sieve.reduced;
+  const double per_subset = terms_under_gray_step(reduced) > 12 ? 1 : 30;
+  worker.spend(per_subset * std::exp2(reduced.n_terms()));
 }
 
 inline Tally walk_for_average(const Reduced& reduced, double exponent,

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <utility>
 
-#include "search/reduction.hpp"
+#include "reduction/reduction.hpp"
 
 namespace pyfastsub {
 namespace {
@@ -17,12 +17,33 @@ namespace {
 // at most this factor in accuracy.
 constexpr double kLargestLoss = 1e6;
 
+// A free term that alone could keep an idle fixed one from leaving, or -1.
+int term_that_needs_idle_one(const Rules& rules, const Subproblem& part,
+                             const Reduction& reduction) {
+  const auto dependent = [&](int term, Choice choice) {
+    const Terms& dependents = rules.dependents(term);
+    const auto found =
+        std::ranges::find(dependents, choice, [&](int t) { return part.choices[t]; });
+    return found == dependents.end() ? -1 : *found;
+  };
+  const int idle = reduction.idle_term([&](int term) {
+    return dependent(term, Choice::kIn) < 0 && dependent(term, Choice::kFree) >= 0;
+  });
+  return idle < 0 ? -1 : dependent(idle, Choice::kFree);
+}
+
 // The term to branch on before the walk can be trusted with the sub-problem, or -1.
 int term_to_split(const Problem& problem, const Subproblem& part, Reduction& reduction) {
   const Reduced& reduced = reduction.reduced();
+  if (const auto empty = std::ranges::find(reduced.widths, 0); empty != reduced.widths.end()) {
+    return reduced.terms[empty - reduced.widths.begin()];
+  }
+  if (reduced.n_terms() > 0 && problem.terms[reduced.terms.front()].is_bulky) {
+    return reduced.terms.front();
+  }
   const Conditioning conditioning = reduction.fit_free(kLargestLoss);
-  if (conditioning.n_awkward > 0) {
-    return conditioning.awkward_term;
+  if (conditioning.n_dependent > 0) {
+    return conditioning.term_to_blame;
   }
   if (reduced.n_free() > 0 && reduction.fit().rss() * kLargestLoss < reduced.fixed_rss) {
     return reduction.strongest_term();
@@ -31,9 +52,10 @@ int term_to_split(const Problem& problem, const Subproblem& part, Reduction& red
 }
 
 // Calls walk(part, reduction, worker, totals) on sub-problems that cover `parts`, with one copy of
-// `totals`, which must start empty, for each thread.
+// `totals`, which must start empty, for each thread. No free column in them is aliased, so every
+// subset of the free terms makes a model if the fixed ones do.
 template <class Totals, class Walk, class Merge>
-std::vector<Subproblem> walk_all(const Problem& problem, bool singular_too,
+std::vector<Subproblem> walk_all(const Problem& problem, bool idle_terms_too,
                                  std::vector<Subproblem> parts, Budget budget, Totals& totals,
                                  Heartbeat& heartbeat, Walk walk, Merge merge) {
   std::mutex mutex;  // protects `copies`
@@ -42,19 +64,26 @@ std::vector<Subproblem> walk_all(const Problem& problem, bool singular_too,
     const std::scoped_lock lock(mutex);
     return [&, own = &copies.emplace_back(totals),
             reduction = std::make_shared<Reduction>(problem, worker)](Subproblem part) {
-      reduction->list(part);
-      if (reduction->fit_fixed() > 0 && !singular_too) {
+      const Rules& rules = problem.rules;
+      reduction->fit_fixed(part, !problem.is_full_rank());
+      const auto may_leave = [&](int term) { return rules.may_leave(part.choices, term); };
+      if (!idle_terms_too && reduction->idle_term(may_leave) >= 0) {
         return;
       }
-      if (const int term = term_to_split(problem, part, *reduction); term >= 0) {
-        worker.branch(problem, std::move(part), term);
+      int term = idle_terms_too ? -1 : term_that_needs_idle_one(rules, part, *reduction);
+      if (term < 0) {
+        reduction->list_free(part);
+        term = term_to_split(problem, part, *reduction);
+      }
+      if (term >= 0) {
+        worker.branch(rules, std::move(part), term);
       } else {
         reduction->triangulate();
         walk(part, *reduction, worker, *own);
       }
     };
   };
-  parts = run_in_parallel(std::move(parts), budget, make_solver, heartbeat);
+  parts = run_in_parallel(std::move(parts), budget, make_solver, heartbeat).parts;
   for (const Totals& copy : copies) {
     merge(totals, copy);
   }
@@ -87,7 +116,7 @@ void add_inclusion(const Subproblem& part, const Reduced& reduced, const Tally& 
 void add_coefficients(const Reduction& reduction, const Tally& walked, Tally& totals) {
   const Reduced& reduced = reduction.reduced();
   const LeastSquares& fit = reduction.fit();
-  const int n_fixed = static_cast<int>(reduced.fixed.size());
+  const int n_fixed = reduced.n_fixed();
   std::vector<double> unexplained(n_fixed);
   for (int row = 0; row < n_fixed; ++row) {
     unexplained[row] = walked.weight * fit.rotated_response()[row];
@@ -111,7 +140,7 @@ std::vector<Subproblem> sum_weighted_models(const Problem& problem, double expon
                                             const std::vector<double>& log_weights,
                                             std::vector<Subproblem> parts, Budget budget,
                                             Tally& totals, Heartbeat& heartbeat) {
-  totals = {0, std::vector<double>(problem.n_terms()), std::vector<double>(problem.response)};
+  totals = {0, std::vector<double>(problem.n_terms()), std::vector<double>(problem.root.response)};
   const auto walk = [&](const Subproblem& part, const Reduction& reduction, Worker& worker,
                         Tally& own) {
     const Reduced& reduced = reduction.reduced();
@@ -139,7 +168,7 @@ std::vector<Subproblem> sum_r_squared(const Problem& problem, const std::vector<
 
 std::vector<Subproblem> count_by_rss(const Problem& problem, std::vector<Subproblem> parts,
                                      Budget budget, Spread& totals, Heartbeat& heartbeat) {
-  const int n_sizes = problem.response + 1;
+  const int n_sizes = problem.root.response + 1;
   totals.counts.assign(n_sizes * totals.n_bins, 0);
   totals.lowest.assign(n_sizes, kInfinity);
   totals.highest.assign(n_sizes, -kInfinity);

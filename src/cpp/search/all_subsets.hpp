@@ -5,26 +5,26 @@
 #include <vector>
 
 #include "base/heartbeat.hpp"
-#include "base/problem.hpp"
 #include "kernels/kernels.hpp"
-#include "search/subproblem.hpp"
-#include "search/work_pool.hpp"
+#include "linear/problem.hpp"
+#include "tree/subproblem.hpp"
+#include "tree/work_pool.hpp"
 
 namespace pyfastsub {
 
-// Over the subsets that pass the rank rule, with weights of RSS^exponent * exp(log_weights[size]).
+// Over the models, with weights of RSS^exponent * exp(log_weights[size]).
 std::vector<Subproblem> sum_weighted_models(const Problem& problem, double exponent,
                                             const std::vector<double>& log_weights,
                                             std::vector<Subproblem> parts, Budget budget,
                                             Tally& totals, Heartbeat& heartbeat);
 
-// Over all subsets, with weights of R^2 * factors[number of terms]. Dependent columns add nothing
-// to R^2. No coefficients are summed.
+// Over all sets of terms, with weights of R^2 * factors[number of terms]. Dependent columns add
+// nothing to R^2. No coefficients are summed.
 std::vector<Subproblem> sum_r_squared(const Problem& problem, const std::vector<double>& factors,
                                       std::vector<Subproblem> parts, Budget budget, Tally& totals,
                                       Heartbeat& heartbeat);
 
-// Over the subsets that pass the rank rule.
+// Over the models.
 std::vector<Subproblem> count_by_rss(const Problem& problem, std::vector<Subproblem> parts,
                                      Budget budget, Spread& totals, Heartbeat& heartbeat);
 

@@ -1,95 +1,126 @@
 #include "stepwise/sweep.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <utility>
 
 namespace pyfastsub {
+namespace {
 
-Sweep::Sweep(const Problem& problem, bool reversible)
-    : problem_(problem),
+// Takes multiples of the pivot from every vector, and measures what is left.
+struct Deflation {
+  const double* pivot;
+  const double* multiples;
+  const double* residual;  // y's, afterwards
+  double* squares;
+  double* inners;
+};
+
+// The fit without one of its columns, as a rank-one change to the present one.
+struct Vacancy {
+  const double* overlaps;  // of each column with the one that has left
+  double precision;
+  double lost;  // y's overlap
+  const double* squares;
+  const double* inners;
+  const double* outside;
+  int count;
+};
+
+}  // namespace
+}  // namespace pyfastsub
+
+#define PYFASTSUB_KERNEL "stepwise/loops.hpp"
+#include "simd/for_each_target.hpp"
+
+namespace pyfastsub {
+namespace {
+
+using Vector = std::vector<double>;
+
+double dot(const Vector& left, const Vector& right, int count) {
+  return std::transform_reduce(left.begin(), left.begin() + count, right.begin(), 0.0);
+}
+
+void subtract(Vector& target, double multiple, const Vector& source) {
+  std::ranges::transform(target, source, target.begin(),
+                         [&](double old, double entry) { return old - (multiple * entry); });
+}
+
+}  // namespace
+
+Sweep::Sweep(const Root& root, double smallest_square, bool reversible)
+    : root_(root),
       reversible_(reversible),
-      smallest_square_(problem.rank_tolerance * problem.rank_tolerance),
-      coefficients_(problem.response) {
+      smallest_square_(smallest_square),
+      coefficients_(root.response),
+      pivot_(root.n_rows),
+      residual_(root.n_rows) {
   restart();
 }
 
 void Sweep::restart() {
-  const int count = problem_.response + 1;
+  const int count = root_.response + 1;
   columns_.clear();
-  inside_.assign(count, 0);
-  vectors_.reshape(problem_.n_rows, count);
-  square_.assign(count, 0);
-  inner_.assign(count, 0);
-  for (int row = 0; row < problem_.n_rows; ++row) {
-    for (int column = 0; column < count; ++column) {
-      const double entry = problem_.row(row)[column];
-      vectors_[row][column] = entry;
-      square_[column] += entry * entry;
-      inner_[column] += entry * problem_.y[row];
-    }
+  vectors_.reset(root_.n_rows, count);
+  lines_.reset(kLines, count);
+  std::fill_n(lines_[kOutside], root_.response, 1);
+  for (int row = 0; row < root_.n_rows; ++row) {
+    std::copy_n(root_.row(row), count, vectors_[row]);
   }
+  PYFASTSUB_DISPATCH(deflate)(
+      vectors_, {pivot_.data(), multiples(), root_.y.data(), lines_[kSquares], lines_[kInners]});
 }
 
+// Sets the pivot to the column's vector, and the multiples to each vector's slope on it.
 void Sweep::project_on(int column) {
-  const int count = vectors_.columns();
-  multiples_.assign(count, 0);
-  double* __restrict multiples = multiples_.data();
   for (int row = 0; row < vectors_.rows(); ++row) {
-    const double* __restrict entries = vectors_[row];
-    const double weight = entries[column] / square_[column];
-    for (int other = 0; other < count; ++other) {
-      multiples[other] += weight * entries[other];
-    }
+    pivot_[row] = vectors_[row][column];
+    residual_[row] = pivot_[row] / squares()[column];
   }
+  PYFASTSUB_DISPATCH(inner_products)(vectors_, residual_.data(), multiples());
 }
 
 // A residual becomes a dual, or the reverse, on division by its square.
 void Sweep::eliminate(int column) {
-  const int count = vectors_.columns();
-  const double reciprocal = 1 / square_[column];
-  multiples_[column] = 0;
-  std::ranges::fill(square_, 0);
-  std::ranges::fill(inner_, 0);
-  const double* __restrict multiples = multiples_.data();
-  double* __restrict square = square_.data();
-  double* __restrict inner = inner_.data();
+  multiples()[column] = 0;
   for (int row = 0; row < vectors_.rows(); ++row) {
-    double* __restrict entries = vectors_[row];
-    const double pivot = entries[column];
-    const double residual = entries[count - 1] - (pivot * multiples[count - 1]);
-    entries[column] = pivot * reciprocal;
-    for (int other = 0; other < count; ++other) {
-      const double entry = entries[other] - (pivot * multiples[other]);
-      entries[other] = entry;
-      square[other] += entry * entry;
-      inner[other] += entry * residual;
-    }
+    residual_[row] = vectors_[row][root_.response] - (pivot_[row] * multiples()[root_.response]);
+    vectors_[row][column] /= squares()[column];
   }
+  PYFASTSUB_DISPATCH(deflate)(
+      vectors_, {pivot_.data(), multiples(), residual_.data(), lines_[kSquares], lines_[kInners]});
+  lines_[kOutside][column] = 1 - outside()[column];
+  work_ += ((1.2 * vectors_.rows()) + (0.5 * size())) * vectors_.stride();
 }
 
-void Sweep::add(int column) {
+bool Sweep::add(int column) {
+  if (squares()[column] <= smallest_square_ || size() >= root_.dimension) {
+    return false;
+  }
   project_on(column);
   if (reversible_) {
-    coefficients_[column] = multiples_;
+    const auto subtract_multiple = PYFASTSUB_DISPATCH(subtract_multiple);
+    Vector& on_entering = coefficients_[column];
+    on_entering.assign(multiples(), multiples() + lines_.stride());
     for (const int inside : columns_) {
-      std::vector<double>& on_inside = coefficients_[inside];
-      const double overlap = on_inside[column];
-      std::ranges::transform(on_inside, coefficients_[column], on_inside.begin(),
-                             [&](double old, double moved) { return old - (overlap * moved); });
-      multiples_[inside] = overlap / square_[column];
+      const double overlap = coefficients_[inside][column];
+      subtract_multiple(coefficients_[inside].data(), overlap, on_entering.data(),
+                        lines_.columns());
+      multiples()[inside] = overlap / squares()[column];
     }
   }
   eliminate(column);
-  inside_[column] = 1;
   columns_.push_back(column);
+  return true;
 }
 
 void Sweep::remove(int column) {
   std::erase(columns_, column);
   // Undoing a near-dependency would cancel most digits of the other duals.
-  constexpr double kLargestSafeVariance = 1e10;
-  if (square_[column] > kLargestSafeVariance) {
+  constexpr double kLargestSafeVariance = 1e12;
+  if (squares()[column] > kLargestSafeVariance) {
     const Columns staying = std::move(columns_);
     restart();
     for (const int inside : staying) {
@@ -98,59 +129,116 @@ void Sweep::remove(int column) {
     return;
   }
   project_on(column);
-  const std::vector<double>& on_leaving = coefficients_[column];
+  const auto subtract_multiple = PYFASTSUB_DISPATCH(subtract_multiple);
+  const Vector& on_leaving = coefficients_[column];
   for (const int inside : columns_) {
-    std::vector<double>& on_inside = coefficients_[inside];
-    const double overlap = multiples_[inside];
-    std::ranges::transform(on_inside, on_leaving, on_inside.begin(),
-                           [&](double old, double moved) { return old - (overlap * moved); });
-    on_inside[column] = -overlap;
+    const double overlap = multiples()[inside];
+    subtract_multiple(coefficients_[inside].data(), overlap, on_leaving.data(), lines_.columns());
+    coefficients_[inside][column] = -overlap;
   }
-  for (int other = 0; other <= problem_.response; ++other) {
-    if (inside_[other] == 0) {
-      multiples_[other] = -on_leaving[other] / square_[column];
+  const double precision = 1 / squares()[column];
+  for (int other = 0; other <= root_.response; ++other) {
+    if (other == root_.response || !holds(other)) {
+      multiples()[other] = -on_leaving[other] * precision;
     }
   }
   eliminate(column);
-  inside_[column] = 0;
 }
 
-// The inner product of the column's vector with y.
-double Sweep::target(int column) const {
-  return inside_[column] != 0 ? coefficients_[column][problem_.response] : inner_[column];
-}
-
-// In both directions the change is y's squared projection on the span of the columns' vectors.
-double Sweep::change(const Columns& columns) const {
-  if (columns.size() == 1) {
-    const int column = columns.front();
-    return square_[column] > smallest_square_ ? target(column) * target(column) / square_[column]
-                                              : -1;
+// The column's vector, followed by its inner products with y and with the aliased columns.
+Vector Sweep::extended_vector(int column, const Columns& aliased) const {
+  Vector vector(vectors_.rows());
+  for (int row = 0; row < vectors_.rows(); ++row) {
+    vector[row] = vectors_[row][column];
   }
+  vector.push_back(holds(column) ? coefficients_[column][root_.response] : inners()[column]);
+  for (const int other : aliased) {
+    vector.push_back(coefficients_[column][other]);
+  }
+  return vector;
+}
+
+// The rank of these extended vectors, and y's squared projection on their span.
+Outcome Sweep::project_y(std::vector<Vector> vectors, double smallest_square,
+                         int largest_rank) const {
   const int rows = vectors_.rows();
-  Matrix<double> basis(static_cast<int>(columns.size()), rows + 1);  // each vector, then its target
-  std::vector<double> squares;
-  double total = 0;
-  for (const int column : columns) {
-    double* vector = basis[static_cast<int>(squares.size())];
-    for (int row = 0; row < rows; ++row) {
-      vector[row] = vectors_[row][column];
-    }
-    vector[rows] = target(column);
-    for (int earlier = 0; earlier < squares.size(); ++earlier) {
-      const double overlap =
-          std::transform_reduce(vector, vector + rows, basis[earlier], 0.0) / squares[earlier];
-      for (int row = 0; row <= rows; ++row) {
-        vector[row] -= overlap * basis[earlier][row];
+  Outcome span;
+  for (int index = 0; index < vectors.size() && span.size < largest_rank; ++index) {
+    const Vector& pivot = vectors[index];
+    const double square = dot(pivot, pivot, rows);
+    if (square > smallest_square) {
+      span = {span.size + 1, span.rss + (pivot[rows] * pivot[rows] / square)};
+      for (Vector& later : std::span(vectors).subspan(index + 1)) {
+        subtract(later, dot(later, pivot, rows) / square, pivot);
       }
     }
-    squares.push_back(std::transform_reduce(vector, vector + rows, vector, 0.0));
-    if (squares.back() <= smallest_square_) {
-      return -1;
-    }
-    total += vector[rows] * vector[rows] / squares.back();
   }
-  return total;
+  work_ += 4.0 * rows * vectors.size() * (vectors.size() + 4);
+  return span;
+}
+
+Outcome Sweep::gain(std::span<const int> entering) const {
+  const int room = root_.dimension - size();
+  if (entering.size() == 1) {
+    const double square = squares()[entering.front()];
+    const double inner = inners()[entering.front()];
+    return square > smallest_square_ && room > 0 ? Outcome{1, inner * inner / square} : Outcome{};
+  }
+  std::vector<Vector> residuals;
+  for (const int column : entering) {
+    residuals.push_back(extended_vector(column, {}));
+  }
+  return project_y(std::move(residuals), smallest_square_, room);
+}
+
+// The span loses those combinations of the leaving columns' duals that no aliased column has any
+// of.
+Outcome Sweep::cost(std::span<const int> leaving, const Columns& aliased) const {
+  if (leaving.size() == 1 && aliased.empty()) {
+    const double coefficient = coefficients_[leaving.front()][root_.response];
+    return {1, coefficient * coefficient / squares()[leaving.front()]};
+  }
+  const int rows = vectors_.rows();
+  std::vector<Vector> duals;
+  for (const int column : leaving) {
+    duals.push_back(extended_vector(column, aliased));
+  }
+  for (int entry = rows + 1; entry <= rows + aliased.size() && !duals.empty(); ++entry) {
+    // The aliased column's squared distance from the span, were this dual's direction to go.
+    const auto freed = [&](const Vector& dual) {
+      const double square = dual[entry] * dual[entry];
+      return square > smallest_square_ ? square / dot(dual, dual, rows) : 0;
+    };
+    std::iter_swap(std::ranges::max_element(duals, {}, freed), duals.end() - 1);
+    if (freed(duals.back()) > smallest_square_) {
+      const Vector kept = std::move(duals.back());
+      duals.pop_back();
+      for (Vector& dual : duals) {
+        subtract(dual, dual[entry] / kept[entry], kept);
+      }
+    }
+  }
+  return project_y(std::move(duals), 0, size());
+}
+
+void Sweep::scan_swaps(int leaving, double bar,
+                       const std::function<double(int, double)>& found) const {
+  const double* overlaps = coefficients_[leaving].data();
+  const double lost = overlaps[root_.response];
+  const double precision = 1 / squares()[leaving];
+  const Vacancy vacancy{overlaps, precision, lost, squares(), inners(), outside(), root_.response};
+  const double rss_without = rss() + (lost * lost * precision);
+  const auto next_replacement = PYFASTSUB_DISPATCH(next_replacement);
+  for (int column = next_replacement(vacancy, rss_without - bar, 0); column < root_.response;
+       column = next_replacement(vacancy, rss_without - bar, column + 1)) {
+    const double freed = overlaps[column] * precision;
+    const double inner = inners()[column] + (freed * lost);
+    const double square = squares()[column] + (freed * overlaps[column]);
+    if (!holds(column) && square > smallest_square_) {
+      bar = found(column, rss_without - (inner * inner / square));
+    }
+  }
+  work_ += 200 + (0.6 * vectors_.stride());
 }
 
 }  // namespace pyfastsub

@@ -2,66 +2,74 @@
 // step would gain or cost. It works on vectors, not cross-products, so collinearity is not squared.
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "base/matrix.hpp"
-#include "base/problem.hpp"
+#include "linear/root.hpp"
 
 namespace pyfastsub {
 
+// The rank and RSS of a fit, or how far a step moves them.
+struct Outcome {
+  int size = 0;
+  double rss = 0;
+};
+
 class Sweep {
  public:
-  // Without `reversible`, columns can only enter, in half the memory.
-  Sweep(const Problem& problem, bool reversible);
+  // A column whose squared distance from the span is at most `smallest_square` cannot enter.
+  // Without `reversible`, columns can only enter, in half the memory. `root` must outlive this.
+  Sweep(const Root& root, double smallest_square, bool reversible);
 
-  void add(int column);
+  // Leaves the column out, and returns false, if it lies in the span.
+  bool add(int column);
   void remove(int column);
 
-  const Columns& columns() const { return columns_; }  // in order of entry
-  double rss() const { return square_[problem_.response]; }
+  bool holds(int column) const { return outside()[column] == 0; }
+  int size() const { return static_cast<int>(columns_.size()); }
+  double rss() const { return squares()[root_.response]; }
+  double work() const { return work_; }  // so far, in the units of Worker::spend
 
-  // How far the RSS would move if these columns all entered, or all left. Negative if they cannot
-  // enter because one of them lies in the span of the rest of the model.
-  double change(const Columns& columns) const;
+  // What these columns would add to the rank, and take from the RSS.
+  Outcome gain(std::span<const int> entering) const;
+  // The reverse, if columns that are now `aliased` take the place of those that leave.
+  Outcome cost(std::span<const int> leaving, const Columns& aliased) const;
 
   // Calls found(column, rss) for each column outside the model that would bring the RSS below `bar`
-  // by replacing `leaving`. `found` may lower the bar.
-  template <class Found>
-  void scan_swaps(int leaving, const double& bar, Found found) const {
-    const std::vector<double>& on_leaving = coefficients_[leaving];
-    const double lost = on_leaving[problem_.response];
-    const double precision = 1 / square_[leaving];
-    const double rss_without = rss() + (lost * lost * precision);
-    for (int column = 0; column < problem_.response; ++column) {
-      const double freed = on_leaving[column] * precision;
-      const double inner = inner_[column] + (freed * lost);
-      const double square = square_[column] + (freed * on_leaving[column]);
-      if ((rss_without - bar) * square < inner * inner && inside_[column] == 0 &&
-          square > smallest_square_) {
-        found(column, rss_without - (inner * inner / square));
-      }
-    }
-  }
+  // by replacing `leaving`. It returns the bar from then on.
+  void scan_swaps(int leaving, double bar, const std::function<double(int, double)>& found) const;
 
  private:
+  enum Line : std::uint8_t { kSquares, kInners, kMultiples, kOutside, kLines };
+
+  const double* squares() const { return lines_[kSquares]; }  // of each vector
+  const double* inners() const { return lines_[kInners]; }    // of each with y's residual
+  const double* outside() const { return lines_[kOutside]; }  // 1, or 0 for a column in the model
+  double* multiples() { return lines_[kMultiples]; }  // of the pivot, to be taken from each vector
+
   void restart();
   void project_on(int column);
   void eliminate(int column);
-  double target(int column) const;
+  std::vector<double> extended_vector(int column, const Columns& aliased) const;
+  Outcome project_y(std::vector<std::vector<double>> vectors, double smallest_square,
+                    int largest_rank) const;
 
-  const Problem& problem_;
+  const Root& root_;
   bool reversible_;
   double smallest_square_;
   Columns columns_;
-  std::vector<char> inside_;
   // For a column outside the model, and for y, its residual. For a column inside, its dual: the
   // vector whose inner product with anything is that thing's coefficient on the column.
   Matrix<double> vectors_;
-  std::vector<double> square_;  // of each vector
-  std::vector<double> inner_;   // of each vector with y's residual
+  Matrix<double> lines_;
   // [i][j]: the coefficient of column j (outside) on column i (inside).
   std::vector<std::vector<double>> coefficients_;
-  std::vector<double> multiples_;  // of the pivot's vector, to be taken from each vector
+  std::vector<double> pivot_;
+  std::vector<double> residual_;
+  mutable double work_ = 0;
 };
 
 }  // namespace pyfastsub

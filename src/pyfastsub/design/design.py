@@ -14,7 +14,7 @@ from pyfastsub.design.lazy import header_of, map_rows, select_columns
 from pyfastsub.design.numbers import row_blocks
 from pyfastsub.design.source import Source
 from pyfastsub.design.tables import Table, as_table, is_lazy
-from pyfastsub.design.terms import Term, find_terms, group_terms
+from pyfastsub.design.terms import Direction, Term, borrowed_from_outside, find_terms, group_terms
 from pyfastsub.design.unseen import check_levels
 from pyfastsub.design.wording import listing, suggestion
 
@@ -46,6 +46,11 @@ class Design:
     def find_terms(self, wanted: Any, parameter: str) -> tuple[int, ...]:
         """The sorted positions of the terms that `parameter` gives by name or position."""
         return find_terms(self.terms, wanted, parameter)
+
+    def borrowed_by(self, terms: Iterable[int], beside: Iterable[int] = ()) -> list[Direction]:
+        """What these terms span, but neither they nor those `beside` them have columns for."""
+        chosen = [self.terms[i] for i in terms]
+        return list(borrowed_from_outside(chosen, [self.terms[i] for i in beside]))
 
     def matrix(self, X: Any, terms: Sequence[int] | None = None, *, warn: bool = True) -> Floats:
         """The design columns of these terms, in design order. Rows are treated as by `predict`."""

@@ -47,14 +47,14 @@ def group_terms(terms: Sequence[Term], groups: Any) -> tuple[Term, ...]:
             _all_needs(i, name, needs),
             name in groups,
             tuple(sorted({column for term in group for column in term.inputs})),
-            _borrowed_from_outside(group),
+            borrowed_from_outside(group),
         )
         for i, (name, group) in enumerate(members.items())
     )
 
 
-def _borrowed_from_outside(group: list[Term]) -> tuple[Direction, ...]:
-    inside = {column for term in group for column in term.columns}
+def borrowed_from_outside(group: list[Term], beside: Sequence[Term] = ()) -> tuple[Direction, ...]:
+    inside = {column for term in (*group, *beside) for column in term.columns}
     borrowed = dict.fromkeys(direction for term in group for direction in term.borrowed)
     return tuple((name, columns) for name, columns in borrowed if inside.isdisjoint(columns))
 

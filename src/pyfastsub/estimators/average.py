@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pyfastsub._types import Floats
-from pyfastsub.criteria import LIKELIHOOD_CRITERIA
+from pyfastsub.criteria import LIKELIHOOD_CRITERIA, Criteria
 from pyfastsub.design import Design
 from pyfastsub.estimators.searching import ExactModel
 from pyfastsub.estimators.subsets import subset_columns
@@ -22,12 +22,12 @@ from pyfastsub.solvers.all_subsets import average_models
 class ModelAverage(ExactModel):
     """Every subset of the terms, weighted by exp(-criterion / 2). Exact: nothing is sampled.
 
-    Subsets with dependent columns, or with no residual freedom, have weight 0. Perfect fits share
+    A subset with an idle term, or with no residual freedom, has weight 0. Perfect fits share
     all the weight, in proportion to exp(-penalty / 2).
 
     Parameters
     ----------
-    criterion : "bic", "aic", "aicc" or "ebic", default "bic"
+    criterion : "auto", "bic", "aic", "aicc", "ebic" or "ebicc", default "auto"
     n_top : int, default 10
         The length of `top_models_`.
     time_limit, executor
@@ -52,7 +52,7 @@ class ModelAverage(ExactModel):
 
     def __init__(
         self,
-        criterion: str = "bic",
+        criterion: str = "auto",
         *,
         n_top: int = 10,
         include: Any = None,
@@ -90,27 +90,30 @@ class ModelAverage(ExactModel):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_option("criterion", self.criterion, LIKELIHOOD_CRITERIA)
+        check_option("criterion", self.criterion, ("auto", *LIKELIHOOD_CRITERIA))
         check_count("n_top", self.n_top)
 
     def _fit(self, design: Design, sample: Sample) -> None:
         problem = self._pose(sample.whole, self._candidates(design))
-        average = average_models(problem, self.criterion, self.n_top, self._resources())
+        criteria = Criteria.of(problem)
+        self.criterion_ = criteria.resolve(self.criterion)
+        scoring = criteria.scoring(self.criterion_, problem.largest_size(None))
+        average = average_models(problem, scoring, self.n_top, self._allowance())
         coef, intercept = sample.whole.unscale(average.scaled)
         self.coef_, self.intercept_ = coef, float(intercept)
         self._inclusion = problem.candidates.by_design_term(design, average.inclusion)
 
-        columns = subset_columns(problem, average.models) | {"weight": average.weights}
-        columns |= problem.criteria.table(average.models.sizes, average.models.unexplained)
+        columns = subset_columns(design, problem, average.models) | {"weight": average.weights}
+        columns |= criteria.table(average.models.sizes, average.models.unexplained)
         self._top_models = {
             name: [columns[name][row] for row in average.top]
-            for name in ("terms", "size", "rss", "r2", self.criterion, "weight")
+            for name in ("terms", "size", "rss", "r2", self.criterion_, "weight")
         }
 
     def _summary_facts(self) -> dict[str, Any]:
         weights = self._top_models["weight"]
         return {
-            "weighted by": self.criterion,
+            "weighted by": list(self._top_models)[-2],
             "weight of the best model": f"{weights[0]:.3g}",
             f"weight of the best {len(weights)}": f"{sum(weights):.3g}",
         }

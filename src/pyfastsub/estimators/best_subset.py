@@ -7,14 +7,18 @@ from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
+from pyfastsub.allowance import TimeLimit
 from pyfastsub.design import Design
 from pyfastsub.estimators.base import Idle
 from pyfastsub.estimators.searching import ExactModel
-from pyfastsub.estimators.subsets import Scoring, SubsetModel, lowest_score
+from pyfastsub.estimators.subsets import SubsetModel
 from pyfastsub.parameters import check_count, check_number, check_option
 from pyfastsub.progress import ProgressOption
 from pyfastsub.sample import Sample
-from pyfastsub.solvers.best_subset import Goal, Proof, best_subsets, is_quick
+from pyfastsub.solvers.best_subset import best_subsets
+from pyfastsub.solvers.feasibility import is_quick
+from pyfastsub.solvers.proof import Goal, Proof
+from pyfastsub.solvers.scoring import Scoring
 from pyfastsub.solvers.subsets import SubsetProblem, Subsets
 
 
@@ -35,8 +39,8 @@ class BestSubset(SubsetModel, ExactModel):
         columns; the other rows hold good models. "auto" is True while that is quick.
     tolerance : float, default 0
         Accept an RSS within this relative distance of the optimum.
-    time_limit : float, optional
-        Seconds; then return the best found, with bounds, and warn.
+    time_limit : "auto", float or None, default "auto"
+        A budget of work, or seconds; then return the best found, with bounds, and warn.
     executor
         See `ExactModel`.
     criterion, size, max_size, cv, rule, random_state
@@ -70,7 +74,7 @@ class BestSubset(SubsetModel, ExactModel):
         method: str = "auto",
         all_sizes: bool | str = "auto",
         tolerance: float = 0.0,
-        time_limit: float | None = None,
+        time_limit: TimeLimit = "auto",
         executor: Any = None,
         cv: Any = None,
         rule: str | None = None,
@@ -107,6 +111,7 @@ class BestSubset(SubsetModel, ExactModel):
 
     def _fit(self, design: Design, sample: Sample) -> None:
         self._is_complete = self._is_proven = True
+        self.gap_ = 0.0
         super()._fit(design, sample)
         self.optimal_ = self._is_proven
         if not self._is_complete:
@@ -123,22 +128,21 @@ class BestSubset(SubsetModel, ExactModel):
         goal = self._goal(problem, self.n_best)
         wanted = is_quick(problem, goal) if self.all_sizes == "auto" else self.all_sizes
         self._has_all_sizes = bool(wanted) or scoring is None
-        if not self._has_all_sizes:
-            goal = replace(goal, scoring=scoring)
-        proof = best_subsets(problem, goal, self._resources(n_searches))
+        goal = replace(goal, scoring=scoring, all_sizes=self._has_all_sizes)
+        proof = best_subsets(problem, goal, self._allowance(n_searches))
         self._record(proof, scoring)
         further = {"optimal": proof.optimal, "rss_bound": proof.bounds * problem.factor.tss}
         return proof.subsets, further
 
     def _search_fold(self, problem: SubsetProblem, n_searches: int) -> Subsets:
-        resources = replace(self._resources(n_searches), progress=False)
-        proof = best_subsets(problem, self._goal(problem, 1), resources)
+        allowance = self._allowance(n_searches, is_shown=False)
+        proof = best_subsets(problem, self._goal(problem, 1), allowance)
         self._record(proof, None)
         return proof.subsets
 
     def _goal(self, problem: SubsetProblem, n_best: int) -> Goal:
         largest = problem.largest_size(self.max_size)
-        return Goal(largest, n_best, None, self.method == "exhaustive", self.tolerance)
+        return Goal(largest, n_best, None, True, self.method == "exhaustive", self.tolerance)
 
     def _record(self, proof: Proof, scoring: Scoring | None) -> None:
         """Note whether this search leaves the choice in doubt."""
@@ -149,10 +153,9 @@ class BestSubset(SubsetModel, ExactModel):
         if scoring is None:
             in_doubt = not proof.optimal[proof.subsets.ranks == 1].all()
         else:
-            row, score = lowest_score(proof.subsets, scoring)
-            unseen = scoring[0] * proof.floor + scoring[1]
-            smaller = unseen[: proof.subsets.sizes[row]]  # A smaller model would win a tie.
-            in_doubt = bool((unseen < score).any() or (smaller <= score).any())
+            row = scoring.winner(proof.subsets.sizes, proof.subsets.unexplained)
+            self.gap_, is_proven = proof.gap(scoring, row)
+            in_doubt = not is_proven
         if in_doubt:
             self._is_proven = False
 

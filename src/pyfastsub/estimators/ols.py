@@ -64,9 +64,11 @@ class OLS(LinearModel):
         """
         model = cls(fit_intercept=factor.centred)
         model._adopt(design, factor.n_rows, n_dropped)
-        wanted = term_columns(design, terms)
-        places = wanted if columns is None else np.searchsorted(columns, wanted)
-        model._infer(factor.take(places), terms, is_selected=True)
+        kept = np.arange(factor.n_columns) if columns is None else columns
+        sums = [kept.searchsorted(lent) for _, lent in design.borrowed_by(terms)]
+        own = kept.searchsorted(term_columns(design, terms))
+        places = np.append(own, len(kept) + np.arange(len(sums)))
+        model._infer(factor.with_sums(sums).take(places), terms, is_selected=True)
         model.press_ = press
         return model
 
@@ -87,7 +89,7 @@ class OLS(LinearModel):
         check_option("kind", kind, ("prediction", "confidence"))
         _, sample_weight, _ = pair_with_rows(X, None, sample_weight, None)
         centre = self.predict(X)
-        variance = self._variance(self._centred(self._design.matrix(X, self._terms, warn=False)))
+        variance = self._variance(self._centred(self._matrix(X, warn=False)))
         if kind == "prediction":
             weights = np.asarray(1 if sample_weight is None else sample_weight, dtype=np.float64)
             if weights.shape not in ((), centre.shape) or not (weights > 0).all():
@@ -101,7 +103,7 @@ class OLS(LinearModel):
         """PRESS, given again the rows that the model was fitted on."""
         self._check_fitted()
         y, sample_weight, _ = pair_with_rows(X, y, sample_weight, None)
-        rows = np.column_stack([self._design.matrix(X, self._terms), y]).astype(np.float64)
+        rows = np.column_stack([self._matrix(X, warn=True), y]).astype(np.float64)
         weights = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
         if self.missing == "drop":
             complete = ~np.isnan(rows.sum(axis=1) + (0 if weights is None else weights))
@@ -140,9 +142,10 @@ class OLS(LinearModel):
         self._terms, self._is_selected = sorted(terms), is_selected
         self._columns = term_columns(self._design, terms)
         self.coef_names_ = [self._design.coef_names[j] for j in self._columns]
+        self.coef_names_ += [name for name, _ in self._design.borrowed_by(terms)]
         fit = LeastSquares.of(factor)
         # What intervals need: the means, and a square root of the inverse cross-products.
-        size, self._total_weight = len(self._columns), factor.total_weight
+        size, self._total_weight = factor.n_columns, factor.total_weight
         self._origin, self._offset, _ = factor.moments
         self._whitening = np.zeros((size, len(fit.columns)))
         self._whitening[fit.columns] = fit.inverse * fit.factor.inverse_norm[:, None]
@@ -166,14 +169,32 @@ class OLS(LinearModel):
         self.coef_, self.intercept_ = coef, float(intercept)
         at_zero = self._variance(self._centred(np.zeros((1, size))))
         self.intercept_stderr_ = self.rse_ * float(np.sqrt(at_zero[0]))
-        self._span = Span.of(factor, self._columns, fit.columns)
-        aliased = () if self._span is None else self._span.aliased
-        self.aliased_ = [self._design.coef_names[j] for j in aliased]
+        self._span = span = Span.of(factor, fit.columns)
+        self.aliased_ = [] if span is None else [self.coef_names_[j] for j in span.aliased]
+        if span is not None:
+            probe = self._on_design(span.probe)
+            aliased = self._on_design(np.isin(span.columns, span.aliased) * 1.0).nonzero()[0]
+            self._span = Span(np.arange(len(probe)), aliased, probe, span.shift)
 
     def _design_coef(self) -> Floats:
-        coef = np.zeros(len(self._design.coef_names))
-        coef[self._columns] = self.coef_
+        return self._on_design(self.coef_)
+
+    def _on_design(self, values: Floats) -> Floats:
+        coef, n_own = np.zeros(len(self._design.coef_names)), len(self._columns)
+        coef[self._columns] = values[:n_own]
+        for value, (_, lent) in zip(
+            values[n_own:], self._design.borrowed_by(self._terms), strict=True
+        ):
+            coef[list(lent)] += value
         return coef
+
+    def _matrix(self, X: Any, *, warn: bool) -> Floats:
+        design = self._design
+        if not design.borrowed_by(self._terms):
+            return design.matrix(X, self._terms, warn=warn)
+        spread = np.array([self._on_design(unit) for unit in np.eye(len(self.coef_names_))])
+        lenders = [i for i, term in enumerate(design.terms) if spread[:, term.columns].any()]
+        return design.matrix(X, lenders, warn=warn) @ spread[:, term_columns(design, lenders)].T
 
     def _centred(self, rows: Floats) -> Floats:
         """Centre rows of X, or of [X y], in place."""

@@ -1,15 +1,15 @@
 """The bases of the estimators that search among terms."""
 
 import copy
-import math
-import time
 from typing import Any, Self
 
+from pyfastsub.allowance import Allowance, TimeLimit
 from pyfastsub.design import Design
 from pyfastsub.estimators.base import LinearModel
+from pyfastsub.executors import check_executor
 from pyfastsub.factor import Factor
-from pyfastsub.jobs import Resources, check_executor
 from pyfastsub.parameters import check_flag, check_number
+from pyfastsub.progress import Progress
 from pyfastsub.solvers.subsets import Candidates, SubsetProblem
 
 _MOST_DEPENDENCIES_SHOWN = 5
@@ -31,7 +31,7 @@ class TermModel(LinearModel):
     ----------
     dependencies_ : dict
         For each design column that is a linear combination of earlier ones, their names; none for
-        a constant. No model holds a whole dependency, but each of its columns is a candidate.
+        a constant. In a model that holds a whole dependency, the later column has coefficient 0.
     """
 
     include: Any
@@ -48,20 +48,12 @@ class TermModel(LinearModel):
 
     def _pose(self, factor: Factor, candidates: Candidates) -> SubsetProblem:
         """The problem on all the rows. Sets `dependencies_`."""
-        given = SubsetProblem(factor, candidates)
-        names = self.coef_names_
+        problem, names = SubsetProblem(factor, candidates), self.coef_names_
         self.dependencies_ = {
-            names[found.column]: [names[j] for j in found.on] for found in given.core.dependencies
+            names[found.column]: [names[j] for j in found.on]
+            for found in problem.core.given_basis.dependencies
+            if found.column < len(names)
         }
-        problem = given.trimmed()
-        usable = dict(zip(problem.candidates.names, problem.candidates.columns, strict=True))
-        for term in candidates.included:
-            name, columns = candidates.names[term], candidates.columns[term]
-            if name not in usable or not (candidates.is_coded[term] or usable[name] == columns):
-                raise ValueError(
-                    f"No model can hold all of include: on these {factor.n_rows} rows, {name!r} is "
-                    "constant or a linear combination of included columns. Take it out of include."
-                )
         return problem
 
     def _summary_notes(self) -> list[str]:
@@ -87,18 +79,18 @@ class ExactModel(TermModel):
         Spreads the search over its workers. Clones share it, and pickles leave it out.
     """
 
-    time_limit: float | None
+    time_limit: TimeLimit
     executor: Any
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_number("time_limit", self.time_limit, 0, optional=True)
+        if not (self.time_limit == "auto" and hasattr(self, "all_sizes")):
+            check_number("time_limit", self.time_limit, 0, optional=True)
         check_executor(self.executor)
 
-    def _resources(self, n_searches: int = 1) -> Resources:
-        seconds = math.inf if self.time_limit is None else self.time_limit / n_searches
-        deadline = time.monotonic() + seconds
-        return Resources(self.n_jobs, self.executor, deadline, self.progress, n_searches)
+    def _allowance(self, n_searches: int = 1, *, is_shown: bool = True) -> Allowance:
+        bar = Progress(is_shown and self.progress, "Searching")
+        return Allowance.of(self.time_limit, bar, self.n_jobs, self.executor, n_searches)
 
     def __sklearn_clone__(self) -> Self:
         # The copy has no executor. scikit-learn's clone of it keeps requests and output settings.

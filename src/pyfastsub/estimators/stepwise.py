@@ -2,15 +2,17 @@
 
 from typing import Any, ClassVar
 
-from pyfastsub.estimators.subsets import Scoring, SubsetModel
+from pyfastsub.criteria import Criteria
+from pyfastsub.estimators.subsets import SubsetModel
 from pyfastsub.parameters import check_flag
 from pyfastsub.progress import ProgressOption
+from pyfastsub.solvers.scoring import Scoring
 from pyfastsub.solvers.stepwise import stepwise_path
 from pyfastsub.solvers.subsets import SubsetProblem, Subsets
 
 
 class Stepwise(SubsetModel):
-    """A greedy path of models, one term apart. Terms of different widths compete by AIC.
+    """A greedy path of models, one term apart. Terms of different widths compete by the criterion.
 
     Parameters
     ----------
@@ -56,19 +58,20 @@ class Stepwise(SubsetModel):
     def _search(
         self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int
     ) -> tuple[Subsets, dict[str, Any]]:
-        return self._search_fold(problem, n_searches), {}
+        steps_by = None
+        if self.criterion != "cv" and not (
+            self.criterion == "auto" and self.criterion_ in (None, "cv")
+        ):
+            criteria = Criteria.of(problem)
+            steps_by = criteria.scoring(
+                criteria.resolve(self.criterion), problem.largest_size(None)
+            )
+        return stepwise_path(
+            problem, steps_by, self.max_size, forward=self._forward, swaps=self.swaps
+        ), {}
 
     def _search_fold(self, problem: SubsetProblem, n_searches: int) -> Subsets:
-        n_rows = problem.factor.n_rows
-        if not self._forward and problem.n_columns > problem.saturated_size:
-            where = (
-                f"{n_rows} rows" if n_rows == self.n_rows_ else f"a training set of {n_rows} rows"
-            )
-            raise ValueError(
-                f"BackwardStepwise starts from the model with all {problem.n_columns} columns, and "
-                f"{where} cannot fit it: that takes more rows than columns. Use ForwardStepwise."
-            )
-        return stepwise_path(problem, self.max_size, forward=self._forward, swaps=self.swaps)
+        return self._search(problem, None, n_searches)[0]
 
     def _why_no_size(self) -> str:
         return "A size counts columns, and each step moves a whole term."
@@ -83,7 +86,7 @@ class ForwardStepwise(Stepwise):
 class BackwardStepwise(Stepwise):
     """Starts from all terms and removes the least useful at each step. See `Stepwise`.
 
-    A term that depends on earlier ones is left out of the start.
+    A term that adds nothing to the others is left out of the start.
     """
 
     _forward = False

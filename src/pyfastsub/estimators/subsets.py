@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from pyfastsub._types import Floats, Ints
-from pyfastsub.criteria import CRITERIA
+from pyfastsub.criteria import CRITERIA, Criteria
 from pyfastsub.cross_validation import cross_validate
 from pyfastsub.design import Design
 from pyfastsub.estimators.base import PathModel, term_columns
@@ -21,21 +21,18 @@ from pyfastsub.plots.canvas import Axes
 from pyfastsub.plots.criteria import draw_criteria
 from pyfastsub.plots.subsets import draw_path_map
 from pyfastsub.sample import Sample
+from pyfastsub.solvers.scoring import Scoring
 from pyfastsub.solvers.subsets import SubsetProblem, Subsets
-from pyfastsub.span import Span
-
-# Per size, (slope, offset): the lowest slope * unexplained + offset wins. NaN cannot be chosen.
-Scoring = tuple[Floats, Floats]
 
 
 class SubsetModel(Selector, PathModel, TermModel):
-    """Least squares on a subset of the terms. A model's size is its number of design columns.
+    """Least squares on a subset of the terms. A model's size is the rank of its columns.
 
     Parameters
     ----------
     criterion : str, default "auto"
-        "aic", "bic", "aicc", "ebic", "cp", "adj_r2", "cp_isl", "aic_isl", "bic_isl" or "cv". "auto"
-        is "bic" with at least five rows per column, and else "ebic" over sizes up to n / log n.
+        "aic", "bic", "aicc", "ebic", "ebicc", "cp", "adj_r2", "cp_isl", "aic_isl", "bic_isl" or "cv". "auto"
+        is "bic" with at least five rows per column, and else "ebicc".
     size : int, optional
         Take the model of this size, and apply no criterion.
     max_size : int, optional
@@ -134,10 +131,10 @@ class SubsetModel(Selector, PathModel, TermModel):
         scoring = self._scoring(problem)
         self.optimal_ = False
         subsets, further = self._search(problem, scoring, n_searches)
-        path = _make_path(problem, subsets).with_columns(further)
+        path = _make_path(design, problem, subsets).with_columns(further)
 
         def solve(train: Factor) -> Floats:
-            on_fold = SubsetProblem(train, candidates).trimmed()
+            on_fold = SubsetProblem(train, candidates)
             scaled = self._search_fold(on_fold, n_searches).best_within(subsets.sizes)
             scaled[subsets.ranks > 1] = np.nan
             return scaled
@@ -146,7 +143,7 @@ class SubsetModel(Selector, PathModel, TermModel):
         if self.size is not None:
             row = self._find_row(subsets.sizes, self.size, 1)
         elif scoring is not None:
-            row = lowest_score(subsets, scoring)[0]
+            row = scoring.winner(subsets.sizes, subsets.unexplained)
         errors = cross_validate(sample, solve, self.progress) if sample.splits else None
         self._path = path
         self._keep_factor(design, sample.whole)
@@ -156,10 +153,9 @@ class SubsetModel(Selector, PathModel, TermModel):
         super()._choose(row)
         self._span = None
         if self.dependencies_:
-            columns, kept = term_columns(self._design, self._selected_terms()), self._factor_columns
-            if len(columns) > self._path.columns["size"][row]:
-                places = columns if kept is None else kept.searchsorted(columns)
-                self._span = Span.of(self._factor.take(places), columns)
+            columns = term_columns(self._design, self._selected_terms())
+            if len(columns) > np.count_nonzero(self.coef_[columns]):
+                self._span = self.ols()._span
 
     def _scoring(self, problem: SubsetProblem) -> Scoring | None:
         """How the choice will be made, or None for cross-validation. Settles `criterion_`."""
@@ -167,24 +163,18 @@ class SubsetModel(Selector, PathModel, TermModel):
         for name, value in {"max_size": self.max_size, "size": self.size}.items():
             if value is not None and value < smallest:
                 raise ValueError(f"{name}={value} is below the {smallest} columns of include.")
-        sizes = np.arange(largest + 1)
         if self.size is not None:
             if self.size > largest:
                 raise ValueError(
                     f"size={self.size} is too large: with {problem.factor.n_rows} rows and "
                     f"{problem.n_columns} usable columns, no model has more than {largest}."
                 )
-            return np.where(sizes == self.size, 1, np.nan), np.zeros(len(sizes))
+            return Scoring.of_size(self.size, largest, problem.factor.tss)
         if self.criterion_ == "cv":
             return None
-        name, most = self.criterion, np.inf
-        if name == "auto":
-            name, most = problem.criteria.automatic()
-        self.criterion_ = name
-        slope, offset = problem.criteria.linear_form(name, sizes)
-        if np.isnan(slope[smallest] + offset[smallest]):
-            raise ValueError(problem.criteria.why_undefined(name))
-        return np.where(sizes <= max(most, smallest), slope, np.nan), offset
+        criteria = Criteria.of(problem)
+        self.criterion_ = criteria.resolve(self.criterion)
+        return criteria.scoring(self.criterion_, largest)
 
     def _find_row(self, sizes: Ints, size: int, rank: int) -> int:
         rows = np.flatnonzero(sizes == size)
@@ -202,14 +192,16 @@ class SubsetModel(Selector, PathModel, TermModel):
         return int(rows[rank - 1])
 
     def _why_no_size(self) -> str:
-        return "A size counts columns, terms enter whole, and no model holds dependent columns."
+        return "A size counts independent columns, and terms enter whole."
 
     def _keep_factor(self, design: Design, factor: Factor) -> None:
         """For `ols`. The factor of wide data is as large as X, so only used columns are kept."""
         self._factor, self._factor_columns = factor, None
         if not factor.is_triangular:
             used = {name for terms in self._path.columns["terms"] for name in terms}
-            self._factor_columns = term_columns(design, design.find_terms(used, "terms"))
+            terms = design.find_terms(used, "terms")
+            lent = [j for _, columns in design.borrowed_by(terms) for j in columns]
+            self._factor_columns = np.union1d(term_columns(design, terms), np.array(lent, np.intp))
             self._factor = factor.take(self._factor_columns)
 
     def _selected_terms(self) -> Sequence[int]:
@@ -228,17 +220,9 @@ class SubsetModel(Selector, PathModel, TermModel):
         return [*super()._summary_notes(), note]
 
 
-def lowest_score(subsets: Subsets, scoring: Scoring) -> tuple[int, float]:
-    """The winning row, the simplest of any that tie to rounding, and its score."""
-    slope, offset = scoring
-    scores = slope[subsets.sizes] * subsets.unexplained + offset[subsets.sizes]
-    lowest = float(np.fmin.reduce(scores))
-    return int(np.argmax(scores <= lowest * (1 + 1e-11))), lowest
-
-
-def subset_columns(problem: SubsetProblem, subsets: Subsets) -> dict[str, Any]:
+def subset_columns(design: Design, problem: SubsetProblem, subsets: Subsets) -> dict[str, Any]:
     """The columns that describe subsets in a table."""
-    name_of = problem.candidates.names.__getitem__
+    name_of = [design.terms[term].name for term in problem.candidates.positions].__getitem__
     return {
         "size": subsets.sizes,
         "rank": subsets.ranks,
@@ -248,8 +232,8 @@ def subset_columns(problem: SubsetProblem, subsets: Subsets) -> dict[str, Any]:
     }
 
 
-def _make_path(problem: SubsetProblem, subsets: Subsets) -> Path:
-    columns = subset_columns(problem, subsets)
+def _make_path(design: Design, problem: SubsetProblem, subsets: Subsets) -> Path:
+    columns = subset_columns(design, problem, subsets)
     coef, intercept = problem.factor.unscale(subsets.scaled)
-    criteria = partial(problem.criteria.table, subsets.sizes, subsets.unexplained)
+    criteria = partial(Criteria.of(problem).table, subsets.sizes, subsets.unexplained)
     return Path(coef, intercept, columns["rss"], problem.factor.spread, columns, criteria)

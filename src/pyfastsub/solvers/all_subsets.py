@@ -9,8 +9,11 @@ import numpy as np
 
 from pyfastsub import _core
 from pyfastsub._types import Floats, Ints, Listener
-from pyfastsub.jobs import Parts, Resources, run
-from pyfastsub.solvers.best_subset import Goal, best_subsets
+from pyfastsub.allowance import Allowance
+from pyfastsub.executors import Parts, Turn
+from pyfastsub.solvers.best_subset import best_subsets
+from pyfastsub.solvers.proof import Goal
+from pyfastsub.solvers.scoring import Scoring
 from pyfastsub.solvers.subsets import SubsetProblem, Subsets
 
 _MOST_TERMS = 40
@@ -28,13 +31,11 @@ class _Walk:
     merges: tuple[Callable[[Any, Any], Any], ...] = (np.add, np.add, np.add)
     totals: tuple[Any, ...] = ()
 
-    def work(
-        self, parts: Parts, n_threads: int, seconds: float, listener: Listener
-    ) -> tuple[Parts, tuple[Any, ...]]:
+    def work(self, parts: Parts, turn: Turn, listener: Listener) -> tuple[Parts, Any, float]:
         left, totals = getattr(_core, self.function)(
-            self.problem.core, *self.arguments, parts, n_threads, seconds, listener
+            self.problem.core, *self.arguments, parts, turn.n_threads, turn.seconds, listener
         )
-        return left, totals
+        return left, totals, 0
 
     def including(self, findings: tuple[Any, ...]) -> Self:
         if self.totals:
@@ -42,8 +43,9 @@ class _Walk:
             findings = tuple(merge(old, new) for merge, old, new in pairs)
         return replace(self, totals=findings)
 
-    def finish(self, resources: Resources, label: str) -> tuple[Any, ...]:
-        walk, left = run(self, self.problem.whole(0), resources, label)
+    def finish(self, allowance: Allowance) -> tuple[Any, ...]:
+        with allowance.bar:
+            walk, left = allowance.run(self, self.problem.whole(0))
         if left:
             done = 1 - sum(part.share for part in left)
             raise TimeoutError(
@@ -66,42 +68,41 @@ class Average:
 
 
 def average_models(
-    problem: SubsetProblem, criterion: str, n_top: int, resources: Resources
+    problem: SubsetProblem, scoring: Scoring, n_top: int, allowance: Allowance
 ) -> Average:
-    """Weight each subset by exp(-criterion / 2), or by 0 where that is undefined."""
-    _refuse_if_hopeless(problem, resources)
-    sizes = np.arange(problem.n_columns + 1)
-    exponent = -problem.factor.n_rows / 2
-    log_priors = np.fmax(-problem.criteria.penalty(criterion, sizes) / 2, -np.inf)
-    if log_priors[problem.min_size] == -np.inf:
-        raise ValueError(problem.criteria.why_undefined(criterion))
+    """Weight each model by exp(-criterion / 2), or by 0 where that is undefined."""
+    _refuse_if_hopeless(problem, allowance)
+    exponent, largest = -scoring.unit / 2, len(scoring.slope) - 1
+    log_priors = np.full(sum(problem.widths) + 1, -np.inf)
+    log_priors[: largest + 1] = exponent * np.log(scoring.slope) - scoring.offset
 
-    largest = problem.largest_size(None)
-    goal = Goal(largest, n_top, problem.criteria.linear_form(criterion, sizes[: largest + 1]))
-    models = best_subsets(problem, goal, resources).subsets
+    goal = Goal(largest, n_top, scoring, all_sizes=False)
+    models = best_subsets(problem, goal, allowance).subsets
     log_weights = exponent * np.log(np.maximum(models.unexplained, _core.PERFECT_FIT))
     log_weights += log_priors[models.sizes]
 
     # Weights relative to the best model's cannot overflow.
     relative = (log_priors - log_weights.max()).tolist()
     walk = _Walk(problem, "sum_weighted_models", (exponent, relative))
-    total, inclusion, scaled = walk.finish(resources, "Averaging")
+    total, inclusion, scaled = walk.finish(allowance)
     weights = np.exp(log_weights - log_weights.max()) / total
     top = np.argsort(-log_weights, kind="stable")[: min(n_top, np.isfinite(log_weights).sum())]
     inclusion, weights = np.minimum(inclusion / total, 1), np.minimum(weights, 1)
-    return Average(inclusion, scaled / total, models, weights, top)
+    return Average(inclusion, problem.on_design(scaled / total), models, weights, top)
 
 
-def shapley_shares(problem: SubsetProblem, resources: Resources) -> Floats:
+def shapley_shares(problem: SubsetProblem, allowance: Allowance) -> Floats:
     """Each candidate's mean gain in R² over all orders of entry in which included terms lead."""
-    _refuse_if_hopeless(problem, resources)
+    _refuse_if_hopeless(problem, allowance)
     candidates = problem.candidates
-    included, n_terms = candidates.included, len(candidates.names)
-    optional = sorted(set(range(n_terms)) - set(included))
+    included, n_terms = candidates.included, len(candidates.columns)
+    others = set(range(n_terms)) - set(included)
+    # A term that never adds anything has no share, and leaves the others' as they are.
+    optional = sorted(term for term in others if problem.widths[term])
     shares = np.zeros(n_terms)
     if included:
-        alone = replace(candidates, included=[]).without(set(optional))
-        shares[included] = shapley_shares(SubsetProblem(problem.factor, alone), resources)
+        alone = replace(candidates, included=[]).without(others)
+        shares[included] = shapley_shares(SubsetProblem(problem.factor, alone), allowance)
     if optional:
         # A term's share is the sum over subsets of chance(size - 1) R² if it is in, less
         # chance(size) R² if it is out. Adding the latter for all subsets leaves a sum over those
@@ -110,27 +111,27 @@ def shapley_shares(problem: SubsetProblem, resources: Resources) -> Floats:
         chance = [1 / (count * math.comb(count - 1, before)) for before in range(count)]
         factors = [0.0] * len(included) + np.add([0, *chance], [*chance, 0]).tolist()
         walk = _Walk(problem, "sum_r_squared", (factors,))
-        shifted = walk.finish(resources, "Sharing R²")[1][optional]
-        to_share = 1 - problem.core.basis_rss - shares.sum()
+        shifted = walk.finish(allowance)[1][optional]
+        to_share = 1 - problem.core.basis.rss - shares.sum()
         shares[optional] = shifted + (to_share - shifted.sum()) / count
     return np.maximum(shares, 0)
 
 
 def count_by_rss(
-    problem: SubsetProblem, n_bins: int, resources: Resources
+    problem: SubsetProblem, n_bins: int, allowance: Allowance
 ) -> tuple[Ints, Floats, Floats, Floats]:
     """Counts by size and bin, the bins' edges, and each size's lowest and highest `unexplained`."""
-    _refuse_if_hopeless(problem, resources)
-    floor = problem.core.basis_rss
+    _refuse_if_hopeless(problem, allowance)
+    floor = problem.core.basis.rss
     walk = _Walk(problem, "count_by_rss", (floor, n_bins), (np.add, np.minimum, np.maximum))
-    counts, lowest, highest = walk.finish(resources, "Scoring all subsets")
+    counts, lowest, highest = walk.finish(allowance)
     return counts.reshape(-1, n_bins), np.linspace(floor, 1, n_bins + 1), lowest, highest
 
 
-def _refuse_if_hopeless(problem: SubsetProblem, resources: Resources) -> None:
-    n_terms = len(problem.candidates.names) - len(problem.candidates.included)
-    most, where = _MOST_TERMS + round(math.log2(resources.reach)), ""
-    if problem.n_columns > problem.saturated_size:
+def _refuse_if_hopeless(problem: SubsetProblem, allowance: Allowance) -> None:
+    n_terms = len(problem.widths) - len(problem.candidates.included)
+    most, where = _MOST_TERMS + round(math.log2(allowance.reach)), ""
+    if problem.n_columns > problem.factor.freedom:
         most, where = most - _DOUBLINGS_WHEN_WIDE, " with more columns than rows"
     if n_terms > most:
         raise ValueError(

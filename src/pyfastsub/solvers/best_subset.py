@@ -1,165 +1,144 @@
-"""The proven best subsets: poses the search, runs it, and says what has been proven."""
+"""The best subsets: a proof if the allowance reaches to one, and else the narrowest gap."""
 
 import math
-import warnings
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 
 from pyfastsub import _core
-from pyfastsub._types import Bools, Floats, Listener
-from pyfastsub.jobs import Parts, Resources, run
+from pyfastsub._types import Floats
+from pyfastsub.allowance import Allowance
+from pyfastsub.executors import Parts
 from pyfastsub.parallel import keep_alive
-from pyfastsub.solvers.subsets import SubsetProblem, Subsets
+from pyfastsub.solvers.feasibility import least_work, refuse_if_hopeless
+from pyfastsub.solvers.proof import Goal, Models, Proof, Search
+from pyfastsub.solvers.subsets import SubsetProblem
 
-Models = list[tuple[list[int], float]]
+# Of the allowance: for a straight attempt at the proof, and of the rest for the local search.
+_SHARE_FOR_ATTEMPT = 0.2
+_SHARE_FOR_LOCAL_SEARCH = 0.6
+# In units of work. The attempt pauses after each of these for a quarter as much local search.
+_PAUSES = (5e8, 5e9)
+_MOST_LOCAL_SEARCH = 2e10
+_LEAST_RUNG = 2e8
+_GROWTH_PER_RUNG = 5
+# The default budget is not spent on a proof that looks to need this many times more.
+_OUT_OF_REACH = 1e5
 
-# Work is counted in subsets scored by the fastest kernel, at about 5e9 a second on one core.
-_HOPELESS_WORK = 3e13
-_COMFORTABLE_WORK = 1e11
-_QUICK_WORK = 1e10
-_QUICK_COLUMNS = 60
-_NO_DEPENDENCIES = "factors in place of full sets of dummies, and no redundant columns"
-# However short the time limit, the greedy start may take this long, so that there are models.
-_SECONDS_TO_START = 0.25
+
+def best_subsets(problem: SubsetProblem, goal: Goal, allowance: Allowance) -> Proof:
+    """Search until the goal is proven or the allowance is spent."""
+    if allowance.is_unlimited:
+        refuse_if_hopeless(problem, goal, allowance.reach)
+    local = _core.LocalSearch(problem.core, goal.max_size, goal.target)
+    start = Search.starting_from(problem, goal, local.start(*allowance.for_start(), keep_alive))
+    with allowance.bar:
+        search, left, guesses = _attempt(start, local, allowance)
+        floor = search.floor(left)
+        if left:
+            # What threads come across depends on their timing, and a budget of work must not.
+            known = start.including(guesses) if allowance.is_repeatable else search
+            search = _polish(_explore(known, local, allowance))
+            search, narrowed = _narrow(search, allowance)
+            floor = np.maximum(floor, narrowed)
+    if left and (floor < search.limits).any():
+        return Proof.of(_polish(search), floor, is_complete=False)
+    # For the same reason, what was found but not proven is forgotten.
+    proven = start.including(search.within_limits(search.models))
+    return Proof.of(proven, proven.floor([]), is_complete=True)
 
 
-@dataclass(frozen=True)
-class Goal:
-    """What to prove: the `n_best` models of each size up to `max_size`.
+def _attempt(
+    search: Search, local: _core.LocalSearch, allowance: Allowance
+) -> tuple[Search, Parts, Models]:
+    """Go straight for the proof. Also returns the parts left, and the local search's models."""
+    left, guesses = search.problem.whole(search.goal.max_size), search.models
+    if _is_beyond(search, allowance):
+        return search, left, guesses
+    attempt = allowance.set_aside(_SHARE_FOR_ATTEMPT)
+    for pause in _PAUSES:
+        if pause >= attempt.work / 2:
+            break
+        search, left = attempt.run(search, left, pause)
+        if not left:
+            return search, left, guesses
+        guesses = local.improve(pause / 4, attempt.seconds_left, keep_alive)
+        search = search.including(guesses)
+        _show_gap(search, search.floor(left), allowance)
+    search, left = attempt.run(search, left)
+    return search, left, guesses
 
-    With `scoring`, a (slope, offset) for each size, only the `n_best` models with the lowest
-    slope * unexplained + offset. NaN there marks a size that may not be chosen.
+
+def _explore(search: Search, local: _core.LocalSearch, allowance: Allowance) -> Search:
+    """Local search, in doubling turns until three in a row find nothing that matters."""
+    turn, n_idle = _PAUSES[0] / 2, 0
+    share = allowance.set_aside(_SHARE_FOR_LOCAL_SEARCH, _MOST_LOCAL_SEARCH)
+    while n_idle < 3 and share.work_left > 0:
+        before, turn = search.limits, min(turn, share.work - share.spent)
+        search = search.including(local.improve(turn, share.seconds_left, keep_alive))
+        n_idle = n_idle + 1 if np.array_equal(search.limits, before) else 0
+        share.spent, turn = share.spent + turn, 2 * turn
+    return search
+
+
+def _polish(search: Search) -> Search:
+    """Leave the winner with no added, dropped or swapped term that would improve it."""
+    if (scoring := search.goal.scoring) is None:
+        return search
+    terms, _ = search.winner(scoring)
+    return search.including(_core.polish(search.problem.core, terms, scoring.arrays, keep_alive))
+
+
+def _narrow(search: Search, allowance: Allowance) -> tuple[Search, Floats]:
+    """Climb towards the proof by rungs, and return the floor that was reached.
+
+    A rung proves that no model beats the limits by more than a factor exp(slack). It visits just the
+    nodes whose bounds are lower than that, in no more memory than any depth-first search. Each is
+    sized to take several times the work of the last, so that the earlier ones add little.
     """
-
-    max_size: int
-    n_best: int = 1
-    scoring: tuple[Floats, Floats] | None = None
-    exhaustive: bool = False
-    tolerance: float = 0.0
-
-    @property
-    def wanted(self) -> Bools:
-        if self.scoring is None:
-            return np.ones(self.max_size + 1, dtype=bool)
-        return ~np.isnan(self.scoring[0] + self.scoring[1])
-
-    def incumbents(self, ceiling: list[float], models: Models) -> _core.Incumbents:
-        slope, offset = [], []
-        if self.scoring is not None:
-            slope, offset = (np.where(self.wanted, part, 1).tolist() for part in self.scoring)
-        return _core.Incumbents(self.n_best, ceiling, slope, offset, models)
-
-
-@dataclass(frozen=True, eq=False)
-class Proof:
-    """Subsets, and for each size a `floor`: any model of that size that is not listed, if it
-    would rank among them, leaves at least this share of the TSS unexplained."""
-
-    subsets: Subsets
-    floor: Floats
-    is_complete: bool
-
-    @property
-    def bounds(self) -> Floats:
-        """A lower bound on what the true model of each row's size and rank leaves unexplained."""
-        return np.minimum(self.subsets.unexplained, self.floor[self.subsets.sizes])
-
-    @property
-    def optimal(self) -> Bools:
-        return self.subsets.unexplained <= self.floor[self.subsets.sizes]
+    problem, floor = search.problem, np.zeros(len(search.limits))
+    full_rss, highest = problem.core.basis.rss, min(search.limits.max(), 1)
+    if _is_beyond(search, allowance) and not full_rss:
+        return search, floor
+    slack = math.log(highest / full_rss) if 0 < full_rss < highest else 0
+    slack, step, last_work = slack * 1.1, slack / 10, _LEAST_RUNG / _GROWTH_PER_RUNG
+    while (floor < search.limits).any() and allowance.work_left > last_work:
+        target = slack - step if slack > 1.5 * step else 0
+        limits = np.minimum(search.limits, 1) / math.exp(target) if target else search.limits
+        rung = replace(search, limits=np.where(floor < limits, limits, -1))
+        most = 4 * _GROWTH_PER_RUNG * last_work if target else math.inf
+        spent, whole = allowance.spent, problem.whole(search.goal.max_size)
+        rung, left = allowance.run(rung, whole, most, repeatably=allowance.is_repeatable)
+        search, floor = search.including(rung.models), np.maximum(floor, rung.floor(left))
+        _show_gap(search, floor, allowance)
+        if left:
+            step /= 3
+            if step < slack * 1e-3 or not target:
+                break
+            continue
+        work = max(allowance.spent - spent, _LEAST_RUNG / _GROWTH_PER_RUNG)
+        growth = min(_GROWTH_PER_RUNG, allowance.work_left / work / 1.3)
+        if growth < 1.2:
+            break
+        step *= min(math.log(growth) / math.log(max(work / last_work, 1.1)), 1.3)
+        slack, last_work = target, work
+        log_needed = math.log(work) + slack / (step or 1) * math.log(growth)
+        if work > allowance.work / 50 and log_needed > math.log(_OUT_OF_REACH * allowance.work):
+            break
+    return search, floor
 
 
-@dataclass(frozen=True, eq=False)
-class _Search:
-    problem: SubsetProblem
-    goal: Goal
-    limits: list[float]
-    models: Models
-
-    def work(
-        self, parts: Parts, n_threads: int, seconds: float, listener: Listener
-    ) -> tuple[Parts, Models]:
-        incumbents = self.goal.incumbents(self.limits, self.models)
-        task = self.problem.core, self.problem.candidates.included, self.goal.exhaustive
-        left = _core.search(*task, incumbents, parts, n_threads, seconds, listener)
-        return left, [model for model in incumbents.models() if model[1] <= self.limit(model)]
-
-    def including(self, findings: Models) -> Self:
-        incumbents = self.goal.incumbents(self.limits, self.models + findings)
-        return replace(self, limits=incumbents.limits(), models=incumbents.models())
-
-    def limit(self, model: tuple[list[int], float]) -> float:
-        return self.limits[len(model[0])]
+def _is_beyond(search: Search, allowance: Allowance) -> bool:
+    """Whether a table with more columns than rows has far too many subsets for the allowance."""
+    problem, goal = search.problem, search.goal
+    if allowance.is_unlimited or not problem.core.basis.is_wide:
+        return False
+    # A perfect fit rules out the larger sizes.
+    largest = int(np.flatnonzero(search.limits > 1e4 * _core.PERFECT_FIT).max(initial=0)) + 1
+    work = least_work(problem, goal.exhaustive, min(largest, goal.largest_wanted))
+    return work > 10 * allowance.work_left
 
 
-def is_quick(problem: SubsetProblem, goal: Goal) -> bool:
-    """Whether every size can be proven in about a second, or in the time of the choice alone."""
-    if goal.exhaustive or problem.n_columns - problem.min_size <= _QUICK_COLUMNS:
-        most = _HOPELESS_WORK if goal.exhaustive else _QUICK_WORK
-        return _least_work(problem, goal.exhaustive, goal.max_size) <= most
-    return _least_work(problem, True, goal.max_size) <= _QUICK_WORK
-
-
-def _least_work(problem: SubsetProblem, exhaustive: bool, max_size: int) -> float:
-    return _core.least_work(problem.core, exhaustive, problem.candidates.included, max_size)
-
-
-def best_subsets(problem: SubsetProblem, goal: Goal, resources: Resources) -> Proof:
-    """Search until the goal is proven or the deadline has passed."""
-    if resources.deadline == math.inf:
-        _check_work(problem, goal, _HOPELESS_WORK * resources.reach)
-    start = goal.incumbents(np.where(goal.wanted, np.inf, -1).tolist(), [])
-    seconds = max(resources.seconds_left, _SECONDS_TO_START / resources.n_searches)
-    _core.start_search(problem.core, problem.candidates.included, seconds, start, keep_alive)
-
-    # The tolerance is measured from the start, so that no answer depends on the order of finding.
-    limits = [limit / (1 + goal.tolerance) for limit in start.limits()]
-    first_models = start.models()
-    search = _Search(problem, goal, limits, first_models)
-    search, left = run(search, problem.whole(goal.max_size), resources, "Searching")
-
-    # For the same reason, what the search came across but did not prove is forgotten.
-    proven = [model for model in search.models if left or model[1] <= search.limit(model)]
-    models = goal.incumbents(limits, first_models + proven).models()
-    subsets = problem.fit([columns for columns, _ in models])
-
-    floor = np.array(search.limits)
-    for lower in (part.lower for part in left):
-        floor[: len(lower)] = np.minimum(floor[: len(lower)], lower)
-    floor = np.maximum(floor, problem.core.basis_rss if problem.core.full_rank else 0)
-    floor[: problem.min_size + 1] = np.inf  # There is one model of this size, and none smaller.
-    return Proof(subsets, floor, is_complete=not left)
-
-
-def _dependencies(problem: SubsetProblem) -> str:
-    return f"each of {len(problem.core.dependencies)} linear dependencies multiplies the work"
-
-
-def _check_work(problem: SubsetProblem, goal: Goal, most_work: float) -> None:
-    largest = int(np.flatnonzero(goal.wanted)[-1])
-    work = _least_work(problem, goal.exhaustive, largest)
-    is_wide = problem.n_columns > problem.saturated_size
-    if work <= most_work:
-        if work > _COMFORTABLE_WORK and not (is_wide or goal.exhaustive):
-            message = f"This search will be slow: {_dependencies(problem)}. Use {_NO_DEPENDENCIES}."
-            warnings.warn(message, stacklevel=2)
-        return
-    feasible = problem.min_size
-    while _least_work(problem, goal.exhaustive, feasible + 1) <= _COMFORTABLE_WORK:
-        feasible += 1
-    cures = [f"max_size={feasible}", "a time_limit, which returns the best found"]
-    if _least_work(problem, False, largest) <= most_work:
-        cures.insert(0, "method='bound'")
-        cause = "method='exhaustive' would score every one of them"
-    elif not is_wide:
-        cures.insert(0, _NO_DEPENDENCIES)
-        cause = _dependencies(problem)
-    else:
-        cures.append("ForwardStepwise or Lasso")
-        cause = f"with only {problem.factor.n_rows} rows, no bound can rule many of them out"
-    raise ValueError(
-        f"This search cannot finish: there are too many models of up to {largest} of "
-        f"{problem.n_columns} columns, and {cause}. Use {'; or '.join(cures)}."
-    )
+def _show_gap(search: Search, floor: Floats, allowance: Allowance) -> None:
+    if (scoring := search.goal.scoring) is not None:
+        allowance.bar.note(f"gap {scoring.gap(search.winner(scoring)[1], floor):.3g}")

@@ -1,7 +1,7 @@
 """What the subset solvers share: a factor and a set of terms, posed for the core."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,20 +9,31 @@ import numpy as np
 from pyfastsub import _core
 from pyfastsub._caching import cached_property
 from pyfastsub._types import Floats, Ints
-from pyfastsub.criteria import Criteria
 from pyfastsub.design import Design
-from pyfastsub.factor import RANK_TOLERANCE, Factor
+from pyfastsub.factor import Factor
 from pyfastsub.parallel import keep_alive
+
+Columns = tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """The terms that a search chooses among, numbered from 0 in the design's order."""
+    """The terms that a search chooses among and the rules among them, numbered from 0.
 
-    names: list[str]
-    columns: list[tuple[int, ...]]
+    Attributes
+    ----------
+    positions
+        Where each is among the design's terms.
+    columns, borrowed
+        Its design columns, and the sums of other terms' columns that it spans too.
+    needs, included
+        The candidates that each enters only with, and those that are in every model.
+    """
+
+    positions: list[int]
+    columns: list[Columns]
+    borrowed: list[tuple[Columns, ...]]
     needs: list[tuple[int, ...]]
-    is_coded: list[bool]  # made of dummies or by a formula, not grouped by the user
     included: list[int]
 
     @classmethod
@@ -36,32 +47,34 @@ class Candidates:
             term = min(clash)
             how = "is in include" if term in wanted else "is part of an interaction in include"
             raise ValueError(f"{terms[term].name!r} {how} and also in exclude. Choose one.")
-        names, columns = [term.name for term in terms], [term.columns for term in terms]
-        is_coded = [not term.grouped for term in terms]
-        return cls(names, columns, needs, is_coded, sorted(included)).without(excluded)
+        borrowed = [
+            tuple(columns for _, columns in design.borrowed_by([i], beside=needs[i]))
+            if term.borrowed
+            else ()
+            for i, term in enumerate(terms)
+        ]
+        columns = [term.columns for term in terms]
+        every = cls(list(range(len(terms))), columns, borrowed, needs, sorted(included))
+        return every.without(excluded)
 
     def without(self, gone: set[int]) -> Self:
-        """Less these terms and, unless they are included, the terms that need them."""
+        """Less these terms, and the terms that need them."""
         if not gone:
             return self
-        kept = [
-            term
-            for term, needs in enumerate(self.needs)
-            if term not in gone and (term in self.included or gone.isdisjoint(needs))
-        ]
+        kept = [term for term, needs in enumerate(self.needs) if gone.isdisjoint((term, *needs))]
         number = {term: i for i, term in enumerate(kept)}
         return type(self)(
-            [self.names[term] for term in kept],
+            [self.positions[term] for term in kept],
             [self.columns[term] for term in kept],
-            [tuple(number[n] for n in self.needs[term] if n in number) for term in kept],
-            [self.is_coded[term] for term in kept],
+            [self.borrowed[term] for term in kept],
+            [tuple(number[needed] for needed in self.needs[term]) for term in kept],
             [number[term] for term in self.included if term in number],
         )
 
     def by_design_term(self, design: Design, values: Floats) -> Floats:
         """A value per candidate, spread over all the design's terms, with 0 for the others."""
         spread = np.zeros(len(design.terms))
-        spread[list(design.find_terms(self.names, "terms"))] = values
+        spread[self.positions] = values
         return spread
 
 
@@ -72,7 +85,7 @@ class Subsets:
     sizes: Ints
     scaled: Floats
     unexplained: Floats
-    terms: list[list[int]]
+    terms: Sequence[Sequence[int]]
 
     @property
     def ranks(self) -> Ints:
@@ -86,87 +99,70 @@ class Subsets:
 
 @dataclass(frozen=True, eq=False)
 class SubsetProblem:
-    """A choice among terms on one set of rows."""
+    """A choice among terms on one set of rows.
+
+    The core gives each term columns of its own, so every borrowed sum is a further column there.
+    """
 
     factor: Factor
     candidates: Candidates
 
-    def trimmed(self) -> Self:
-        """Without the columns that no model could use on these rows.
-
-        Those are constants, dummies of levels or cells that no row has, and included columns that
-        repeat earlier ones. A column that depends on optional terms stays: it may be the best.
-        """
-        if self.core.full_rank:
-            return self
-        factor, candidates = self.factor, self.candidates
-        independent, columns = self.core.independent_columns, list(candidates.columns)
-
-        def trim(term: int, others: Sequence[int]) -> None:
-            kept = set(independent([j for other in (*others, term) for j in columns[other]]))
-            columns[term] = tuple(j for j in columns[term] if j in kept)
-
-        is_constant = (factor.norm == 0).tolist()
-        for term, own in enumerate(columns):
-            if len(own) > 1 and candidates.is_coded[term]:
-                trim(term, candidates.needs[term])
-            elif len(own) == 1 and is_constant[own[0]]:
-                columns[term] = ()
-        usable = set(independent([j for term in candidates.included for j in columns[term]]))
-        for term in candidates.included:
-            columns[term] = tuple(j for j in columns[term] if j in usable)
-        if columns == candidates.columns:
-            return self
-        empty = {term for term, own in enumerate(columns) if not own}
-        return type(self)(factor, replace(candidates, columns=columns).without(empty))
-
     @cached_property
     def core(self) -> _core.Problem:
-        factor, terms = self.factor, self.candidates
+        factor, terms = self._extended, self.candidates
+        further = iter(range(self.factor.n_columns, factor.n_columns))
+        columns = terms.columns
+        if self._sums:
+            pairs = zip(columns, terms.borrowed, strict=True)
+            columns = [(*own, *(next(further) for _ in sums)) for own, sums in pairs]
         return _core.Problem(
-            factor.root,
-            terms.columns,
-            terms.needs,
-            factor.n_rows,
-            factor.centred,
-            RANK_TOLERANCE,
-            keep_alive,
+            factor.root, factor.freedom, columns, terms.needs, terms.included, keep_alive
         )
 
     @cached_property
+    def widths(self) -> list[int]:
+        """What each term adds to the included terms and to those that it needs."""
+        return self.core.widths
+
+    @property
     def n_columns(self) -> int:
-        return sum(map(len, self.candidates.columns))
+        """The sum of those, in which what several terms borrow counts once."""
+        return min(sum(self.widths), self.factor.n_columns) if self._sums else sum(self.widths)
 
     @cached_property
     def min_size(self) -> int:
-        return sum(len(self.candidates.columns[term]) for term in self.candidates.included)
-
-    @property
-    def saturated_size(self) -> int:
-        """The size at which a model fits any y."""
-        return self.factor.n_rows - self.factor.centred
+        return sum(self.widths[term] for term in self.candidates.included)
 
     def largest_size(self, max_size: int | None) -> int:
-        largest = min(self.n_columns, self.saturated_size)
-        return largest if max_size is None else min(largest, max_size)
-
-    @cached_property
-    def criteria(self) -> Criteria:
-        factor, full = self.factor, (len(self.core.basis), self.core.basis_rss)
-        data = factor.n_rows, factor.centred, factor.tss, factor.log_weight
-        return Criteria(*data, self.n_columns, *full)
+        rank = self.core.basis.rank
+        return rank if max_size is None else max(min(rank, max_size), self.min_size)
 
     def whole(self, max_size: int) -> list[_core.Subproblem]:
         """All of the work, as a list of parts."""
-        return [_core.Subproblem(self.core, self.candidates.included, max_size)]
+        return [self.core.whole(max_size)]
 
     def fit(self, models: Sequence[Sequence[int]]) -> Subsets:
-        """Fit each list of columns by QR."""
-        sizes = np.fromiter(map(len, models), np.intp, len(models))
-        scaled, unexplained, terms = self.core.fit(models, keep_alive)
-        if len(models) and not sizes[0] and self.factor.norm[-1]:
-            unexplained[0] = 1  # exactly, so that the null model's r2 is 0
-        return Subsets(sizes, scaled, unexplained, terms)
+        """Fit each list of terms by QR."""
+        sizes, scaled, unexplained = self.core.fit(models, keep_alive)
+        return Subsets(sizes, self.on_design(scaled), unexplained, models)
+
+    def on_design(self, scaled: Floats) -> Floats:
+        """From coefficients on the core's columns to those on the design's, in the last axis."""
+        if not self._sums:
+            return scaled
+        own, further = np.split(scaled, [self.factor.n_columns], axis=-1)
+        further = further * self._extended.inverse_norm[self.factor.n_columns :]
+        for place, columns in enumerate(map(list, self._sums)):
+            own[..., columns] += further[..., place, None] * self.factor.norm[columns]
+        return np.ascontiguousarray(own)
+
+    @cached_property
+    def _sums(self) -> list[Columns]:
+        return [columns for sums in self.candidates.borrowed for columns in sums]
+
+    @cached_property
+    def _extended(self) -> Factor:
+        return self.factor.with_sums(self._sums) if self._sums else self.factor
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached."""

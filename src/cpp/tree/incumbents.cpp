@@ -1,4 +1,4 @@
-#include "search/incumbents.hpp"
+#include "tree/incumbents.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -9,20 +9,25 @@ namespace pyfastsub {
 namespace {
 
 // Rounding makes models that are equal in exact arithmetic tie here too.
-double rounded(double rss) {
+double rounded(double loss) {
   constexpr std::uint64_t kUnit = std::uint64_t{1} << (52 - 38);
-  return std::bit_cast<double>((std::bit_cast<std::uint64_t>(rss) + (kUnit / 2)) & ~(kUnit - 1));
+  return std::bit_cast<double>((std::bit_cast<std::uint64_t>(loss) + (kUnit / 2)) & ~(kUnit - 1));
 }
 
-// At least the largest RSS that ties with this one.
-double with_ties(double rss) { return (rss * (1 + 0x1p-37)) + kPerfectFit; }
+// At least the largest loss that ties with this one.
+double with_ties(double loss) { return (loss * (1 + 0x1p-37)) + kPerfectFit; }
+
+bool comes_first(const Terms& left, const Terms& right) {
+  const auto [ours, theirs] = std::ranges::mismatch(left, right);
+  return ours != left.end() && (theirs == right.end() || *ours < *theirs);
+}
 
 }  // namespace
 
 bool Incumbents::Better::operator()(const Model& left, const Model& right) const {
-  const double left_rss = rounded(left.rss);
-  const double right_rss = rounded(right.rss);
-  return left_rss != right_rss ? left_rss < right_rss : left.columns < right.columns;
+  const double left_loss = rounded(left.loss);
+  const double right_loss = rounded(right.loss);
+  return left_loss != right_loss ? left_loss < right_loss : comes_first(left.terms, right.terms);
 }
 
 Incumbents::Incumbents(Goal goal)
@@ -35,32 +40,34 @@ Incumbents::Incumbents(Goal goal)
 void Incumbents::update_limit(int size) {
   double limit = goal_.ceiling[size];
   if (best_[size].size() == goal_.n_best) {
-    limit = std::min(limit, with_ties(rounded(best_[size].rbegin()->rss)));
+    limit = std::min(limit, with_ties(rounded(best_[size].rbegin()->loss)));
   }
-  if (lowest_scores_.size() == goal_.n_best) {
+  if (goal_.criterion && !goal_.criterion->allows(size)) {
+    limit = -1;
+  } else if (goal_.criterion && lowest_scores_.size() == goal_.n_best) {
     const double score = with_ties(lowest_scores_.top()) - kPerfectFit;
-    limit = std::min(limit, with_ties((score - goal_.offset[size]) / goal_.slope[size]));
+    limit = std::min(limit, with_ties(goal_.criterion->loss_at(size, score)));
   }
   limits_[size] = limit;
 }
 
 bool Incumbents::offer(Model model) {
-  const int size = static_cast<int>(model.columns.size());
+  const int size = model.size;
   const std::scoped_lock lock(mutex_);
   std::set<Model, Better>& best = best_.at(size);
   if ((best.size() == goal_.n_best && !Better()(model, *best.rbegin())) ||
-      !held_.insert(model.columns).second) {
+      !held_.insert(model.terms).second) {
     return false;
   }
-  const double rss = rounded(model.rss);
+  const double loss = rounded(model.loss);
   best.insert(std::move(model));
   if (best.size() > goal_.n_best) {
-    held_.erase(best.rbegin()->columns);
+    held_.erase(best.rbegin()->terms);
     best.erase(std::prev(best.end()));
   }
   update_limit(size);
-  if (!goal_.slope.empty() && wants(size)) {
-    lowest_scores_.push((goal_.slope[size] * rss) + goal_.offset[size]);
+  if (goal_.criterion && goal_.criterion->allows(size)) {
+    lowest_scores_.push(goal_.criterion->score(size, loss));
     if (lowest_scores_.size() > goal_.n_best) {
       lowest_scores_.pop();
     }
@@ -72,15 +79,16 @@ bool Incumbents::offer(Model model) {
   return true;
 }
 
-bool Incumbents::holds(const Columns& columns) const {
+bool Incumbents::holds(const Terms& terms) const {
   const std::scoped_lock lock(mutex_);
-  return held_.contains(columns);
+  return held_.contains(terms);
 }
 
-bool Incumbents::could_displace(const Columns& columns) const {
+bool Incumbents::could_displace(const Terms& terms, int size) const {
   const std::scoped_lock lock(mutex_);
-  const std::set<Model, Better>& best = best_[columns.size()];
-  return best.size() < goal_.n_best || best.rbegin()->rss > 0 || columns < best.rbegin()->columns;
+  const std::set<Model, Better>& best = best_[size];
+  return best.size() < goal_.n_best || best.rbegin()->loss > 0 ||
+         comes_first(terms, best.rbegin()->terms);
 }
 
 std::vector<Model> Incumbents::models() const {

@@ -2,24 +2,27 @@
 // judges whether kernels that work on cross-products can be trusted with it.
 #pragma once
 
+#include <functional>
 #include <vector>
 
-#include "base/least_squares.hpp"
 #include "base/matrix.hpp"
-#include "base/problem.hpp"
-#include "search/subproblem.hpp"
-#include "search/work_pool.hpp"
+#include "linear/least_squares.hpp"
+#include "linear/problem.hpp"
+#include "tree/subproblem.hpp"
+#include "tree/work_pool.hpp"
 
 namespace pyfastsub {
 
 // The free columns and y, with the fixed columns projected out and the rest scaled to unit norm.
 struct Reduced {
   int n_free() const { return static_cast<int>(free.size()); }
+  int n_fixed() const { return static_cast<int>(fixed.size()); }
   int n_terms() const { return static_cast<int>(terms.size()); }
 
-  Columns fixed;
+  Terms fixed_terms;        // sorted
+  Columns fixed;            // their columns, less the aliased ones
   Columns free;             // kernels number the columns by their place in this list
-  std::vector<int> terms;   // the free terms, in Problem::order
+  Terms terms;              // the free terms, in Problem::order
   std::vector<int> widths;  // of each
   std::vector<int> starts;  // the place in `free` of each, and then the end
 
@@ -35,10 +38,11 @@ struct Reduced {
 };
 
 struct Conditioning {
-  int n_awkward = 0;      // the free columns that would have to go for the rest to be safe
-  int awkward_term = -1;  // the term most to blame
-  double n_remedies = 1;  // at most this many choices of which columns go
-  int max_rank = 0;       // no larger model passes the rank rule
+  int n_dependent = 0;  // free columns that lie in the span of the others, or too near it
+  int term_to_blame = -1;
+  double n_ways_out = 1;  // at most this many choices of which of the columns to leave out
+  int max_rank = 0;       // no model here is larger
+  double least_rss = 0;   // nor fits better
 };
 
 // A bound on the rounding error, in the norm of a residual, of the reduction and of exact scoring.
@@ -55,34 +59,42 @@ struct Margin {
 class Reduction {
  public:
   Reduction(const Problem& problem, Worker& worker)
-      : problem_(problem), worker_(worker), fit_(problem) {}
+      : problem_(problem), worker_(worker), fit_(problem.root, problem.is_full_rank()) {}
 
   const Reduced& reduced() const { return reduced_; }
   const LeastSquares& fit() const { return fit_; }
   const Margin& margin() const { return margin_; }
 
-  // First: lists the fixed and the free columns.
-  void list(const Subproblem& part);
-  // Second: fits the fixed columns, leaving out and counting any that break the rank rule.
-  int fit_fixed();
+  // First: fits the fixed terms. Of aliased columns, it leaves out the later in Problem::order or,
+  // with `in_given_order`, the later in the root.
+  void fit_fixed(const Subproblem& part, bool in_given_order = false);
+  // Then: a fixed term that adds nothing to the other fixed ones and passes the filter, or -1.
+  int idle_term(const std::function<bool(int)>& filter) const;
+
+  // Second, either: lists the free terms' columns;
+  void list_free(const Subproblem& part);
+  // or: lists those that add to the fixed ones, and puts out terms that add too many for `part`.
+  void list_free_that_fit(Subproblem& part);
 
   // Third, either: projects them out of the free columns, however ill-conditioned those are;
   void project(int depth);
   // or: fits the free columns too, while their variance inflation factors sum to at most this,
   Conditioning fit_free(double max_inflation);
-  // and, if none was awkward, takes the triangular factor.
+  // and, if none was dependent, takes the triangular factor.
   void triangulate();
 
   // The free term whose column costs most to drop from the full fit.
   int strongest_term();
 
  private:
+  void clear_free();
+  void append_free(int term, const Columns& columns);
   void take_response();
+  double least_rss(const Columns& dependent);
 
   const Problem& problem_;
   Worker& worker_;
   LeastSquares fit_;
-  int n_fitted_ = 0;      // fixed columns in the fit
   double inflation_ = 0;  // the sum of the free columns' variance inflation factors
   Reduced reduced_;
   Margin margin_;

@@ -1,4 +1,4 @@
-#include "search/work_pool.hpp"
+#include "tree/work_pool.hpp"
 
 #include <condition_variable>
 #include <exception>
@@ -16,7 +16,7 @@ class WorkPool {
       : make_solver_(make_solver),
         heartbeat_(heartbeat),
         started_(heartbeat.seconds()),
-        seconds_(budget.seconds),
+        budget_(budget),
         workers_(budget.n_threads),
         stack_(std::move(parts)) {
     for (Worker& worker : workers_) {
@@ -25,7 +25,7 @@ class WorkPool {
     workers_.front().is_caller_ = true;
   }
 
-  std::vector<Subproblem> run() {
+  Remainder run() {
     work(workers_.front());
     for (std::thread& thread : threads_) {
       thread.join();
@@ -33,7 +33,7 @@ class WorkPool {
     if (failure_) {
       std::rethrow_exception(failure_);
     }
-    return std::move(stack_);
+    return {std::move(stack_), work_done_};
   }
 
  private:
@@ -42,12 +42,23 @@ class WorkPool {
 
   // A shorter job is over before another thread could help.
   static constexpr double kSecondsAlone = 5e-4;
+  static constexpr double kWorkPerPart = 5e4;
+  // Threads report their work in lots, so as not to contend for the total.
+  static constexpr double kWorkPerReport = 1e6;
+
+  void report_work(Worker& worker) {
+    if ((work_done_ += std::exchange(worker.unreported_work_, 0)) >= budget_.work) {
+      out_of_budget_ = true;
+    }
+  }
 
   void work(Worker& worker) {
     try {
       const Solver solve = make_solver_(worker);
       while (std::optional<Subproblem> part = take(worker)) {
         solve(std::move(*part));
+        worker.spend(kWorkPerPart);
+        report_work(worker);
         finish(worker);
         worker.poll();
       }
@@ -64,7 +75,7 @@ class WorkPool {
   std::optional<Subproblem> take(Worker& worker) {
     std::unique_lock lock(mutex_);
     // The caller stays to the end, since only it may call the heartbeat.
-    while (stack_.empty() || out_of_time_) {
+    while (stack_.empty() || out_of_budget_) {
       if (n_busy_ == 0 || cancelled_) {
         return std::nullopt;
       }
@@ -116,8 +127,8 @@ class WorkPool {
   // The calling thread's extra duties.
   void supervise() {
     const double elapsed = heartbeat_.seconds() - started_;
-    if (elapsed >= seconds_) {
-      out_of_time_ = true;
+    if (elapsed >= budget_.seconds) {
+      out_of_budget_ = true;
     }
     while (elapsed > kSecondsAlone && threads_.size() + 1 < workers_.size()) {
       threads_.emplace_back(&WorkPool::work, this, std::ref(workers_[threads_.size() + 1]));
@@ -130,12 +141,13 @@ class WorkPool {
   const std::function<Solver(Worker&)>& make_solver_;
   Heartbeat& heartbeat_;
   double started_;
-  double seconds_;
+  Budget budget_;
   std::vector<Worker> workers_;
   std::vector<std::thread> threads_;
 
+  std::atomic<double> work_done_ = 0;
   std::atomic<bool> cancelled_ = false;
-  std::atomic<bool> out_of_time_ = false;
+  std::atomic<bool> out_of_budget_ = false;
   std::atomic<bool> wants_work_ = false;
 
   std::mutex mutex_;  // protects all that follows
@@ -150,12 +162,15 @@ void Worker::poll() {
   if (pool_->cancelled_) {
     throw WorkPool::Cancelled();
   }
+  if (unreported_work_ > WorkPool::kWorkPerReport) {
+    pool_->report_work(*this);
+  }
   if (is_caller_) {
     pool_->supervise();
   }
 }
 
-bool Worker::out_of_time() const { return pool_->out_of_time_; }
+bool Worker::out_of_budget() const { return pool_->out_of_budget_; }
 
 bool Worker::others_idle() const { return pool_->wants_work_; }
 
@@ -165,19 +180,18 @@ void Worker::hand_back(Subproblem part) {
   report_done(share);
 }
 
-void Worker::branch(const Problem& problem, Subproblem part, int term, double share_with) {
+void Worker::branch(const Rules& rules, Subproblem part, int term, double share_with) {
   Subproblem without = part;
   without.share *= 1 - share_with;
   part.share *= share_with;
-  without.exclude(problem, term);
+  rules.put_out(without.choices, term);
   hand_back(std::move(without));
-  part.include(problem, term);
+  rules.put_in(part.choices, term);
   hand_back(std::move(part));
 }
 
-std::vector<Subproblem> run_in_parallel(std::vector<Subproblem> parts, Budget budget,
-                                        const std::function<Solver(Worker&)>& make_solver,
-                                        Heartbeat& heartbeat) {
+Remainder run_in_parallel(std::vector<Subproblem> parts, Budget budget,
+                          const std::function<Solver(Worker&)>& make_solver, Heartbeat& heartbeat) {
   return WorkPool(std::move(parts), budget, make_solver, heartbeat).run();
 }
 

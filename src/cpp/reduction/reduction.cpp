@@ -1,8 +1,10 @@
-#include "search/reduction.hpp"
+#include "reduction/reduction.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+
+#include "linear/term_fit.hpp"
 
 namespace pyfastsub {
 namespace {
@@ -52,40 +54,73 @@ double Margin::below(double rss) const {
   return norm * norm;
 }
 
-void Reduction::list(const Subproblem& part) {
-  reduced_.fixed.clear();
+void Reduction::fit_fixed(const Subproblem& part, bool in_given_order) {
+  reduced_.fixed_terms = terms_in(part.choices);
+  Columns columns = problem_.columns_of(reduced_.fixed_terms);
+  if (in_given_order) {
+    std::ranges::sort(columns);
+  }
+  fit_.fit(columns, [&] { worker_.poll(); });
+  reduced_.fixed = fit_.columns();
+  reduced_.fixed_rss = fit_.rss();
+}
+
+int Reduction::idle_term(const std::function<bool(int)>& filter) const {
+  const bool is_possible = fit_.n_aliased() > 0 || problem_.may_overlap;
+  return is_possible ? find_idle_term(problem_, reduced_.fixed_terms, fit_, filter) : -1;
+}
+
+void Reduction::clear_free() {
   reduced_.free.clear();
   reduced_.terms.clear();
   reduced_.widths.clear();
   reduced_.starts.assign(1, 0);
-  for (const int term : problem_.order) {
-    const Columns& columns = problem_.terms[term].columns;
-    if (part.choices[term] == Choice::kIn) {
-      reduced_.fixed.insert(reduced_.fixed.end(), columns.begin(), columns.end());
-    } else if (part.choices[term] == Choice::kFree) {
-      reduced_.free.insert(reduced_.free.end(), columns.begin(), columns.end());
-      reduced_.terms.push_back(term);
-      reduced_.widths.push_back(problem_.terms[term].width());
-      reduced_.starts.push_back(reduced_.n_free());
-    }
-  }
-  std::ranges::sort(reduced_.fixed);
 }
 
-int Reduction::fit_fixed() {
-  const auto shared = std::ranges::mismatch(reduced_.fixed, fit_.columns()).in1;
-  fit_.truncate(static_cast<int>(shared - reduced_.fixed.begin()));
-  for (const int column : std::span(shared, reduced_.fixed.end())) {
-    worker_.poll();
-    fit_.push_if_independent(column);
+void Reduction::append_free(int term, const Columns& columns) {
+  reduced_.free.insert(reduced_.free.end(), columns.begin(), columns.end());
+  reduced_.terms.push_back(term);
+  reduced_.widths.push_back(static_cast<int>(columns.size()));
+  reduced_.starts.push_back(reduced_.n_free());
+}
+
+void Reduction::list_free(const Subproblem& part) {
+  clear_free();
+  for (const int term : problem_.order) {
+    if (part.choices[term] == Choice::kFree) {
+      append_free(term, problem_.terms[term].columns);
+    }
   }
-  n_fitted_ = fit_.size();
-  reduced_.fixed_rss = fit_.rss();
-  return static_cast<int>(reduced_.fixed.size()) - n_fitted_;
+}
+
+void Reduction::list_free_that_fit(Subproblem& part) {
+  const int room = part.largest_open() - reduced_.n_fixed();
+  clear_free();
+  for (const int term : problem_.order) {
+    if (part.choices[term] != Choice::kFree) {
+      continue;
+    }
+    const Term& candidate = problem_.terms[term];
+    Columns adding;
+    const bool is_trimmed = problem_.may_overlap && !candidate.is_plain;
+    for (int place = 0; is_trimmed && place < candidate.width() && adding.size() <= room; ++place) {
+      worker_.poll();
+      if (fit_.offer(candidate.columns[place])) {
+        adding.push_back(candidate.columns[place]);
+      }
+    }
+    fit_.truncate(reduced_.n_fixed());
+    const Columns& columns = is_trimmed ? adding : candidate.columns;
+    if (std::ssize(columns) > room) {
+      problem_.rules.put_out(part.choices, term);
+    } else {
+      append_free(term, columns);
+    }
+  }
 }
 
 void Reduction::take_response() {
-  const std::span<const double> residual = fit_.rotated_response().subspan(n_fitted_);
+  const std::span<const double> residual = fit_.rotated_response().subspan(reduced_.n_fixed());
   const double scale = reduced_.fixed_rss > 0 ? 1 / std::sqrt(reduced_.fixed_rss) : 0;
   reduced_.response.resize(residual.size());
   std::ranges::transform(residual, reduced_.response.begin(),
@@ -93,8 +128,8 @@ void Reduction::take_response() {
 }
 
 void Reduction::project(int depth) {
-  fit_.truncate(n_fitted_);
-  const int n_rows = problem_.n_rows - n_fitted_;
+  fit_.truncate(reduced_.n_fixed());
+  const int n_rows = problem_.root.n_rows - reduced_.n_fixed();
   const double product_error = cross_product_error(depth, n_rows);
   // The fixed columns pass their errors on in proportion to the coefficients on them.
   const double column_error = kColumnError * (1 + sum_of_roots(fit_.variances()));
@@ -105,11 +140,11 @@ void Reduction::project(int depth) {
   for (int place = 0; place < reduced_.n_free(); ++place) {
     worker_.poll();
     fit_.rotate(reduced_.free[place], rotated);
-    const double square =
-        std::max(sum_of_squares(std::span(rotated).subspan(n_fitted_)), kRoundoff * kRoundoff);
+    const double square = std::max(sum_of_squares(std::span(rotated).subspan(reduced_.n_fixed())),
+                                   kRoundoff * kRoundoff);
     const double scale = 1 / std::sqrt(square);
     for (int row = 0; row < n_rows; ++row) {
-      reduced_.rows[row][place] = rotated[n_fitted_ + row] * scale;
+      reduced_.rows[row][place] = rotated[reduced_.n_fixed() + row] * scale;
     }
     reduced_.shifts.push_back(product_error + (column_error / square));
   }
@@ -121,28 +156,29 @@ void Reduction::project(int depth) {
 
 Conditioning Reduction::fit_free(double max_inflation) {
   // Far enough under the rank tolerance that no choice of other columns could lift it over.
-  const double negligible = problem_.rank_tolerance / 100;
-  Conditioning conditioning{.max_rank = n_fitted_};
+  const double negligible = kRankTolerance / 100;
+  Conditioning conditioning{.max_rank = reduced_.n_fixed()};
   std::vector<double>& norms = reduced_.norms;
   norms.clear();
   inflation_ = 0;
   std::vector<double> inflation;
+  Columns dependent;
   for (const int column : reduced_.free) {
     worker_.poll();
     int culprit = column;
     std::ptrdiff_t n_involved = reduced_.n_free();
-    if (fit_.size() < problem_.dimension) {
+    if (fit_.size() < problem_.root.dimension) {
       fit_.push(column);
       const std::span<const double> pushed = fit_.factor_column(fit_.size() - 1);
       conditioning.max_rank += std::abs(pushed.back()) > negligible ? 1 : 0;
-      norms.push_back(std::sqrt(sum_of_squares(pushed.subspan(n_fitted_))));
+      norms.push_back(std::sqrt(sum_of_squares(pushed.subspan(reduced_.n_fixed()))));
       inflation.resize(norms.size());
-      std::ranges::transform(fit_.variances().subspan(n_fitted_), norms, inflation.begin(),
+      std::ranges::transform(fit_.variances().subspan(reduced_.n_fixed()), norms, inflation.begin(),
                              [](double variance, double norm) { return variance * norm * norm; });
       inflation_ = std::reduce(inflation.begin(), inflation.end());
       if (inflation_ > max_inflation) {
         const auto worst = std::ranges::max_element(inflation) - inflation.begin();
-        culprit = fit_.columns()[n_fitted_ + worst];
+        culprit = fit_.columns()[reduced_.n_fixed() + worst];
         n_involved =
             std::ranges::count_if(inflation, [&](double one) { return one >= 1e-6 * inflation_; });
       } else if (fit_.passes_rank_rule()) {
@@ -153,12 +189,39 @@ Conditioning Reduction::fit_free(double max_inflation) {
       fit_.truncate(fit_.size() - 1);
       norms.pop_back();
     }
-    conditioning.n_remedies *= static_cast<double>(n_involved);
-    if (conditioning.n_awkward++ == 0) {
-      conditioning.awkward_term = problem_.term_of[culprit];
+    conditioning.n_ways_out *= static_cast<double>(n_involved);
+    if (conditioning.n_dependent++ == 0) {
+      conditioning.term_to_blame = problem_.term_of[culprit];
+    }
+    dependent.push_back(column);
+  }
+  conditioning.least_rss = dependent.empty() ? 0 : least_rss(dependent);
+  return conditioning;
+}
+
+// A lower bound on the RSS of every subset of the fitted columns and these. An aliased column is
+// not exactly in the span, and a model's coefficients magnify the difference. The margin covers
+// coefficients up to 1e8, beyond which a model's own RSS is uncertain by as much.
+double Reduction::least_rss(const Columns& dependent) {
+  constexpr double kLargestCoefficient = 1e8;
+  const int size = fit_.size();
+  double error = kColumnError;
+  for (const int column : dependent) {
+    if (fit_.size() >= problem_.root.dimension) {
+      break;
+    }
+    worker_.poll();
+    fit_.push(column);
+    if (const double distance = std::abs(fit_.factor_column(fit_.size() - 1).back());
+        distance <= kRankTolerance) {
+      error = std::max(error, distance);
+      fit_.truncate(fit_.size() - 1);
     }
   }
-  return conditioning;
+  const Margin margin{.base = error * (kLargestCoefficient + sum_of_roots(fit_.variances()))};
+  const double least = margin.below(fit_.rss());
+  fit_.truncate(size);
+  return least;
 }
 
 void Reduction::triangulate() {
@@ -166,8 +229,9 @@ void Reduction::triangulate() {
   reduced_.rows.reset(count, count);
   reduced_.inverse.reset(count, count);
   for (int place = 0; place < count; ++place) {
-    const auto column = fit_.factor_column(n_fitted_ + place).subspan(n_fitted_);
-    const auto inverse = fit_.inverse_column(n_fitted_ + place).subspan(n_fitted_);
+    const auto column = fit_.factor_column(reduced_.n_fixed() + place).subspan(reduced_.n_fixed());
+    const auto inverse =
+        fit_.inverse_column(reduced_.n_fixed() + place).subspan(reduced_.n_fixed());
     const double scale = 1 / reduced_.norms[place];
     for (int row = 0; row <= place; ++row) {
       reduced_.rows[row][place] = column[row] * scale;
@@ -198,8 +262,8 @@ int Reduction::strongest_term() {
   const auto cost = [&](int position) {
     return coefficients[position] * coefficients[position] / variances[position];
   };
-  int strongest = n_fitted_;
-  for (int position = n_fitted_; position < fit_.size(); ++position) {
+  int strongest = reduced_.n_fixed();
+  for (int position = reduced_.n_fixed(); position < fit_.size(); ++position) {
     strongest = cost(position) > cost(strongest) ? position : strongest;
   }
   return problem_.term_of[fit_.columns()[strongest]];

@@ -1,6 +1,7 @@
-#include "search/sieve.hpp"
+#include "reduction/sieve.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace pyfastsub {
 
@@ -23,7 +24,7 @@ void Sieve::refresh() {
   }
   version_ = incumbents_.version();
   unresolved_ = false;
-  const int n_fixed = static_cast<int>(reduced.fixed.size());
+  const int n_fixed = reduced.n_fixed();
   const double floor = margin_.below(margin_.full_rss);
   for (int size = std::min(largest_open(), reduced.n_free()); size >= 0; --size) {
     const double limit = std::min(incumbents_.limit(n_fixed + size), kUnlimited);
@@ -40,11 +41,22 @@ void Sieve::offer(std::span<const int> places) {
   if (limits_[places.size()] == kClosed) {
     return;
   }
-  Columns columns = reduced.fixed;
+  Terms terms = reduced.fixed_terms;
+  int n_columns = 0;
   for (const int place : places) {
-    columns.push_back(reduced.free[place]);
+    const auto start = std::ranges::upper_bound(reduced.starts, place) - 1;
+    if (*start == place) {
+      terms.push_back(reduced.terms[start - reduced.starts.begin()]);
+      n_columns += start[1] - start[0];
+    } else if (std::ranges::count(places, *start) == 0) {
+      return;
+    }
   }
-  scorer_.consider(columns);
+  if (n_columns != places.size()) {
+    return;
+  }
+  std::ranges::sort(terms);
+  scorer_.consider(std::move(terms), reduced.n_fixed() + n_columns);
   refresh();
 }
 

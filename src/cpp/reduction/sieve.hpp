@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "search/incumbents.hpp"
-#include "search/reduction.hpp"
-#include "search/scorer.hpp"
-#include "search/subproblem.hpp"
+#include "reduction/reduction.hpp"
+#include "reduction/scorer.hpp"
+#include "tree/incumbents.hpp"
+#include "tree/subproblem.hpp"
 
 namespace pyfastsub {
 
@@ -23,7 +23,7 @@ class Sieve {
 
   // Subsets of this size must be offered if their RSS may be below this.
   double limit(int size) const { return limits_[size]; }
-  int largest_open() const { return part.largest_open() - static_cast<int>(reduced.fixed.size()); }
+  int largest_open() const { return part.largest_open() - reduced.n_fixed(); }
   // Whether some limit is so near zero that cross-products cannot tell the models there apart.
   bool unresolved() const { return unresolved_; }
 
@@ -31,7 +31,7 @@ class Sieve {
   void refresh();
   int version() const { return version_; }
 
-  // Takes places in Reduced::free.
+  // Takes places in Reduced::free, and ignores them unless they make up whole terms.
   void offer(std::span<const int> places);
 
   // A lower bound on the true RSS, from one that a kernel computed.

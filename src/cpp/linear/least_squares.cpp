@@ -1,8 +1,10 @@
-#include "base/least_squares.hpp"
+#include "linear/least_squares.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+
+#include "base/numbers.hpp"
 
 namespace pyfastsub {
 namespace {
@@ -37,24 +39,40 @@ double sum_of_squares(std::span<const double> values) {
   return dot(values.data(), values.data(), static_cast<int>(values.size()));
 }
 
-Columns independent_columns(const Problem& problem, const Columns& columns) {
-  LeastSquares fit(problem);
-  for (const int column : columns) {
-    fit.push_if_independent(column);
+void LeastSquares::fit(std::span<const int> columns, const std::function<void()>& poll) {
+  const auto n_shared = std::ranges::mismatch(offered_, columns).in1 - offered_.begin();
+  int n_kept = size();
+  while (n_kept > 0 && steps_[n_kept - 1].place >= n_shared) {
+    --n_kept;
   }
-  return fit.columns();
-}
-
-void LeastSquares::fit(std::span<const int> columns) {
-  truncate(static_cast<int>(std::ranges::mismatch(columns_, columns).in1 - columns_.begin()));
-  for (const int column : columns.subspan(size())) {
-    push(column);
+  truncate(n_kept);
+  offered_.resize(n_shared);
+  for (const int column : columns.subspan(n_shared)) {
+    if (poll && size() % 16 == 15) {
+      poll();
+    }
+    offer(column);
   }
 }
 
 void LeastSquares::truncate(int size) {
-  columns_.resize(size);
-  n_inverted_ = std::min(n_inverted_, size);
+  if (size < this->size()) {
+    offered_.resize(steps_[size].place);
+    columns_.resize(size);
+    n_inverted_ = std::min(n_inverted_, size);
+  }
+}
+
+Columns LeastSquares::aliased() const {
+  Columns aliased;
+  for (int place = 0, position = 0; place < offered_.size(); ++place) {
+    if (position < size() && steps_[position].place == place) {
+      ++position;
+    } else {
+      aliased.push_back(offered_[place]);
+    }
+  }
+  return aliased;
 }
 
 void LeastSquares::reflect(int position, double* vector) const {
@@ -64,6 +82,7 @@ void LeastSquares::reflect(int position, double* vector) const {
   if (count == 0) {
     return;
   }
+  work_ += 60 + (1.5 * count);
   const double* reflector = &step.column[below];
   const double multiple =
       step.strength * (vector[position] + dot(reflector, vector + below, count));
@@ -72,7 +91,7 @@ void LeastSquares::reflect(int position, double* vector) const {
 }
 
 void LeastSquares::rotate(int column, std::vector<double>& rotated) const {
-  problem_.copy_column(column, rotated);
+  root_.copy_column(column, rotated);
   for (int position = 0; position < size(); ++position) {
     reflect(position, rotated.data());
   }
@@ -86,7 +105,7 @@ void LeastSquares::push(int column) {
   Step& step = steps_[position];
   rotate(column, step.column);
   step.height = std::max(
-      {problem_.height[column], position + 1, position > 0 ? steps_[position - 1].height : 0});
+      {root_.height[column], position + 1, position > 0 ? steps_[position - 1].height : 0});
 
   double& pivot = step.column[position];
   const auto below = std::span(step.column).first(step.height).subspan(position + 1);
@@ -107,42 +126,67 @@ void LeastSquares::push(int column) {
   const std::span<const double> response = rotated_response();
   step.response.assign(response.begin(), response.end());
   reflect(position, step.response.data());
+  step.place = static_cast<int>(offered_.size());
+  offered_.push_back(column);
   columns_.push_back(column);
 }
 
-bool LeastSquares::push_if_independent(int column) {
-  if (size() >= problem_.dimension) {
-    return false;
+bool LeastSquares::offer(int column) {
+  if (size() < root_.dimension) {
+    push(column);
+    if (passes_rank_rule()) {
+      return true;
+    }
+    truncate(size() - 1);
   }
-  push(column);
-  if (passes_rank_rule()) {
-    return true;
-  }
-  truncate(size() - 1);
+  offered_.push_back(column);
   return false;
 }
 
 std::span<const double> LeastSquares::rotated_response() const {
   if (columns_.empty()) {
-    return problem_.y;
+    return root_.y;
   }
   return steps_[size() - 1].response;
 }
 
 double LeastSquares::rss() const {
   const double rss = sum_of_squares(rotated_response().subspan(size()));
-  return rss <= kPerfectFit || size() >= problem_.dimension ? 0 : rss;
+  if (columns_.empty() && rss > 0) {
+    return 1;  // as it is but for rounding
+  }
+  return rss <= kPerfectFit || size() >= root_.dimension ? 0 : rss;
+}
+
+// Divides by the leading block of the factor, of the values' length.
+void LeastSquares::back_substitute(std::span<double> values) const {
+  work_ += (30 + (0.4 * values.size())) * values.size();
+  for (int position = static_cast<int>(values.size()) - 1; position >= 0; --position) {
+    const std::vector<double>& column = steps_[position].column;
+    values[position] /= column[position];
+    subtract_multiple(values.data(), column.data(), values[position], position);
+  }
 }
 
 std::vector<double> LeastSquares::coefficients() const {
   const std::span<const double> fitted = rotated_response().first(size());
   std::vector<double> solution(fitted.begin(), fitted.end());
-  for (int position = size() - 1; position >= 0; --position) {
-    const std::vector<double>& column = steps_[position].column;
-    solution[position] /= column[position];
-    subtract_multiple(solution.data(), column.data(), solution[position], position);
-  }
+  back_substitute(solution);
   return solution;
+}
+
+Columns LeastSquares::sources_of(int column) const {
+  constexpr double kNegligibleCoefficient = 1e-7;
+  std::vector<double> combination;
+  rotate(column, combination);
+  back_substitute(std::span(combination).first(size()));
+  Columns sources;
+  for (int position = 0; position < size(); ++position) {
+    if (std::abs(combination[position]) > kNegligibleCoefficient) {
+      sources.push_back(columns_[position]);
+    }
+  }
+  return sources;
 }
 
 std::span<const double> LeastSquares::factor_column(int position) const {
@@ -155,11 +199,7 @@ void LeastSquares::invert() {
     Step& step = steps_[last];
     step.inverse.assign(last + 1, 0);
     step.inverse[last] = 1;
-    for (int position = last; position >= 0; --position) {
-      const std::vector<double>& column = steps_[position].column;
-      step.inverse[position] /= column[position];
-      subtract_multiple(step.inverse.data(), column.data(), step.inverse[position], position);
-    }
+    back_substitute(step.inverse);
     step.variances.resize(last + 1);
     for (int position = 0; position <= last; ++position) {
       const double before = position < last ? steps_[last - 1].variances[position] : 0;
@@ -179,13 +219,10 @@ std::span<const double> LeastSquares::variances() {
 }
 
 bool LeastSquares::passes_rank_rule() {
-  if (problem_.full_rank) {
-    return true;
-  }
   // A variance is one over the squared distance of its column from the span of the others.
-  const double largest = 1 / (problem_.rank_tolerance * problem_.rank_tolerance);
-  return size() <= problem_.dimension &&
-         std::ranges::all_of(variances(), [&](double variance) { return variance < largest; });
+  constexpr double kLargest = 1 / (kRankTolerance * kRankTolerance);
+  return are_independent_ ||
+         std::ranges::all_of(variances(), [](double variance) { return variance < kLargest; });
 }
 
 }  // namespace pyfastsub

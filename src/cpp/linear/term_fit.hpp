@@ -1,0 +1,41 @@
+// Least squares on sets of terms.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "base/heartbeat.hpp"
+#include "linear/least_squares.hpp"
+#include "linear/problem.hpp"
+#include "tree/model.hpp"
+
+namespace pyfastsub {
+
+// Given the `fit` of some `terms`, one of them that passes the filter and adds nothing to the span
+// of the rest, or -1.
+int find_idle_term(const Problem& problem, const Terms& terms, const LeastSquares& fit,
+                   const std::function<bool(int)>& filter);
+
+// Scores sets of terms. A set gets the same bits whatever was scored before it.
+class TermFit {
+ public:
+  explicit TermFit(const Problem& problem)
+      : problem_(problem), fit_(problem.root, problem.is_full_rank()) {}
+
+  Model fit(Terms sorted);
+  double work() const { return fit_.work(); }
+  // Whether the set that was fitted last has a term that could leave at no loss.
+  bool has_idle_term(const Terms& terms) const;
+
+ private:
+  const Problem& problem_;
+  LeastSquares fit_;
+};
+
+// Fits each set of terms, and writes its coefficients to a row of `scaled`, which must start at 0.
+// Of columns that are aliased, the later ones get 0.
+std::vector<Model> fit_models(const Problem& problem, const std::vector<Terms>& sets,
+                              std::span<double> scaled, Heartbeat& heartbeat);
+
+}  // namespace pyfastsub

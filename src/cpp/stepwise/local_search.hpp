@@ -1,0 +1,59 @@
+// Good models of every size, fast: a greedy start, and then tabu search for as long as is wanted.
+// The same calls always give the same models.
+#pragma once
+
+#include <optional>
+#include <random>
+#include <vector>
+
+#include "base/heartbeat.hpp"
+#include "linear/problem.hpp"
+#include "linear/term_fit.hpp"
+#include "stepwise/stepper.hpp"
+#include "tree/model.hpp"
+
+namespace pyfastsub {
+
+class LocalSearch {
+ public:
+  // Keeps the best model of each size up to `max_size`. With a `criterion`, it spends its effort on
+  // the sizes that may win. `problem` must outlive this.
+  LocalSearch(const Problem& problem, int max_size, std::optional<Criterion> criterion);
+
+  // Forward and then backward selection, with best-swap descent at each step. It leaves out the
+  // descents once half the work or time is gone, and once all is, it goes only as far as the first
+  // size that the criterion allows. Work is in the units of Worker::spend.
+  void start(double work, double seconds, Heartbeat& heartbeat);
+  // Goes on for about this much work, or for this long.
+  void improve(double work, double seconds, Heartbeat& heartbeat);
+
+  // Scored by QR, smallest first.
+  std::vector<Model> models(Heartbeat& heartbeat);
+
+ private:
+  struct Record {
+    Model model{{}, 0, kInfinity};
+    bool is_scored = false;
+  };
+
+  int max_size() const { return static_cast<int>(records_.size()) - 1; }
+  bool note(const Stepper& stepper);
+  const Model& winner() const;
+  bool is_worth_growing(int size) const;
+  std::pair<int, int> sizes_in_play() const;
+  void wander(Stepper& stepper, const Criterion& criterion, bool keeps_size, int n_steps);
+
+  const Problem& problem_;
+  std::optional<Criterion> criterion_;
+  Criterion stepping_;           // ranks steps that add or remove terms of different widths
+  std::vector<Record> records_;  // per size
+  TermFit scorer_;
+  std::minstd_rand random_;  // NOLINT(bugprone-random-generator-seed): runs must repeat
+  int n_passes_ = 0;
+};
+
+// The model that no added, dropped or swapped term improves, reached from this one.
+Model polish(const Problem& problem, const Terms& terms, const Criterion& criterion,
+             Heartbeat& heartbeat);
+
+}  // namespace pyfastsub

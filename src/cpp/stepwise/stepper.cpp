@@ -1,0 +1,231 @@
+#include "stepwise/stepper.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace pyfastsub {
+namespace {
+
+void consider(const Move& move, const Stepper::Filter& filter, Move& best) {
+  if (move.score < best.score * (1 - kTie) && (!filter || filter(move))) {
+    best = move;
+  }
+}
+
+void flip(Choice& choice) { choice = choice == Choice::kIn ? Choice::kOut : Choice::kIn; }
+
+}  // namespace
+
+Stepper::Stepper(const Problem& problem, bool reversible, Heartbeat& heartbeat)
+    : problem_(problem),
+      rules_(problem.rules),
+      heartbeat_(heartbeat),
+      reversible_(reversible || problem.may_overlap ||
+                  std::ranges::any_of(problem.terms, &Term::is_bulky)) {
+  go_to(terms_in(rules_.start()));
+}
+
+double Stepper::work() const {
+  double total = 0;
+  for (const auto& [bulky, sweep] : sweeps_) {
+    total += sweep.work();
+  }
+  return total;
+}
+
+TermSweep& Stepper::sweep_for(const Choices& choices) {
+  Terms bulky = terms_in(choices);
+  std::erase_if(bulky, [&](int term) { return !problem_.terms[term].is_bulky; });
+  TermSweep& sweep =
+      sweeps_.try_emplace(bulky, problem_, bulky, reversible_, heartbeat_).first->second;
+  sweep.follow(choices);
+  return sweep;
+}
+
+void Stepper::go_to(const Terms& terms) {
+  choices_ = rules_.only(terms);
+  sweep_ = &sweep_for(choices_);
+}
+
+void Stepper::toggle(int term) {
+  flip(choices_[term]);
+  if (problem_.terms[term].is_bulky) {
+    sweep_ = &sweep_for(choices_);
+  } else {
+    sweep_->toggle(term);
+  }
+}
+
+Outcome Stepper::after_toggling(int term) {
+  if (!problem_.terms[term].is_bulky) {
+    return sweep_->after_toggling(term);
+  }
+  Choices other = choices_;
+  flip(other[term]);
+  return sweep_for(other).outcome();
+}
+
+// Subtraction cannot resolve an RSS below the rounding error of the present one.
+double Stepper::score_of(const Criterion& criterion, Outcome outcome) const {
+  return criterion.score(outcome.size,
+                         std::max({outcome.rss, 64 * kRoundoff * rss(), kPerfectFit}));
+}
+
+// The terms outside that add nothing themselves, and so come free with any term that needs them.
+Terms Stepper::idle_needs() {
+  Terms idle;
+  for (int term = 0; problem_.may_overlap && term < problem_.n_terms(); ++term) {
+    if (choices_[term] == Choice::kOut && !rules_.dependents(term).empty() &&
+        after_toggling(term).size == size()) {
+      idle.push_back(term);
+    }
+  }
+  return idle;
+}
+
+Move Stepper::best_addition(const Criterion& criterion, Move best, const Filter& filter) {
+  Choices available = choices_;
+  for (const int term : idle_needs()) {
+    available[term] = Choice::kIn;
+  }
+  for (int term = 0; term < problem_.n_terms(); ++term) {
+    if (rules_.may_enter(available, term)) {
+      if (const Outcome after = after_toggling(term); after.size > size()) {
+        consider({.entering = term, .score = score_of(criterion, after)}, filter, best);
+      }
+    }
+  }
+  return best;
+}
+
+Move Stepper::best_removal(const Criterion& criterion, Move best, const Filter& filter) {
+  for (int term = problem_.n_terms() - 1; term >= 0; --term) {
+    if (rules_.may_leave(choices_, term)) {
+      consider({.leaving = term, .score = score_of(criterion, after_toggling(term))}, filter, best);
+    }
+  }
+  return best;
+}
+
+Move Stepper::best_swap(const Criterion& criterion, bool any_width, Move best,
+                        const Filter& filter) {
+  const auto width = [&](int term) { return problem_.terms[term].width(); };
+  Terms outside;
+  for (int term = 0; term < problem_.n_terms(); ++term) {
+    if (rules_.may_enter(choices_, term)) {
+      outside.push_back(term);
+    }
+  }
+  Terms wide = outside;
+  std::erase_if(wide, [&](int term) { return width(term) <= 1; });
+
+  for (int leaving = 0; leaving < problem_.n_terms(); ++leaving) {
+    if (!rules_.may_leave(choices_, leaving)) {
+      continue;
+    }
+    const auto is_free_of_it = [&](int term) {
+      return std::ranges::count(rules_.needs(term), leaving) == 0;
+    };
+    // One column for another takes no update, unless an aliased one would step in.
+    const bool scans =
+        width(leaving) == 1 && (!problem_.may_overlap || after_toggling(leaving).size < size());
+    if (scans && criterion.allows(size())) {
+      const auto bar = [&] { return criterion.loss_at(size(), best.score * (1 - kTie)); };
+      sweep_->scan_swaps(leaving, bar(), [&](int entering, double rss) {
+        if (rules_.may_enter(choices_, entering) && is_free_of_it(entering)) {
+          consider({leaving, entering, score_of(criterion, {size(), rss})}, filter, best);
+        }
+        return bar();
+      });
+    }
+    Terms rivals = scans ? wide : outside;
+    std::erase_if(rivals, [&](int term) {
+      return !is_free_of_it(term) || !(any_width || width(term) == width(leaving));
+    });
+    if (!rivals.empty()) {
+      toggle(leaving);
+      for (const int entering : rivals) {
+        if (const Outcome after = after_toggling(entering); after.size > size()) {
+          consider({leaving, entering, score_of(criterion, after)}, filter, best);
+        }
+      }
+      toggle(leaving);
+    }
+  }
+  return best;
+}
+
+Move Stepper::best_move(const Criterion& criterion, Move best, const Filter& filter) {
+  best = best_addition(criterion, best_removal(criterion, best, filter), filter);
+  return best_swap(criterion, true, best, filter);
+}
+
+bool Stepper::make(const Move& move) {
+  if (move.leaving >= 0) {
+    toggle(move.leaving);
+  }
+  if (move.entering >= 0) {
+    for (const int needed : rules_.needs(move.entering)) {
+      if (choices_[needed] == Choice::kOut) {
+        toggle(needed);
+      }
+    }
+    toggle(move.entering);
+  }
+  shed_idle_terms();
+  return move.exists();
+}
+
+// Later terms go first. One that goes may release those that it needed.
+void Stepper::shed_idle_terms() {
+  for (bool again = problem_.may_overlap; std::exchange(again, false);) {
+    for (int term = problem_.n_terms() - 1; term >= 0; --term) {
+      if (rules_.may_leave(choices_, term) && after_toggling(term).size >= size()) {
+        toggle(term);
+        again |= !rules_.needs(term).empty();
+      }
+    }
+  }
+}
+
+void Stepper::fill() {
+  Terms terms(problem_.n_terms());
+  std::iota(terms.begin(), terms.end(), 0);
+  std::ranges::stable_sort(terms, {}, [&](int term) { return rules_.needs(term).size(); });
+  for (const int term : terms) {
+    if (choices_[term] == Choice::kOut &&
+        (rules_.is_tied(term) || after_toggling(term).size > size())) {
+      toggle(term);
+    }
+  }
+  shed_idle_terms();
+}
+
+void Stepper::descend_by(const Criterion& criterion, const std::function<Move(Move)>& find) {
+  const auto score = [&] { return criterion.score(size(), std::max(rss(), kPerfectFit)); };
+  while (true) {
+    const double to_beat = score();
+    const Terms before = terms_in(choices_);
+    const Move move = find({.score = to_beat});
+    if (!move.exists()) {
+      return;
+    }
+    make(move);
+    if (score() >= to_beat * (1 - kTie)) {  // The gain was rounding error.
+      go_to(before);
+      return;
+    }
+  }
+}
+
+void Stepper::descend() {
+  const Criterion same_size = Criterion::of_size(size());
+  descend_by(same_size, [&](Move bar) { return best_swap(same_size, false, bar); });
+}
+
+void Stepper::descend(const Criterion& criterion) {
+  descend_by(criterion, [&](Move bar) { return best_move(criterion, bar); });
+}
+
+}  // namespace pyfastsub

@@ -1,0 +1,73 @@
+// A model that moves by whole terms, keeps to the rules, and sheds terms that others make idle.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "base/heartbeat.hpp"
+#include "linear/problem.hpp"
+#include "stepwise/term_sweep.hpp"
+#include "tree/model.hpp"
+
+namespace pyfastsub {
+
+// Scores that differ by less than this share are tied, and the earlier term is favoured.
+constexpr double kTie = 1e-11;
+
+struct Move {
+  bool exists() const { return leaving >= 0 || entering >= 0; }
+
+  int leaving = -1;
+  int entering = -1;
+  double score = kInfinity;  // afterwards
+};
+
+class Stepper {
+ public:
+  using Filter = std::function<bool(const Move&)>;
+
+  // Starts from the included terms. `reversible` allows removals and swaps.
+  Stepper(const Problem& problem, bool reversible, Heartbeat& heartbeat);
+
+  Model model() const { return {terms_in(choices_), size(), rss()}; }
+  int size() const { return sweep_->outcome().size; }
+  double rss() const { return sweep_->outcome().rss; }
+  double work() const;
+
+  // The move of each kind that leaves the lowest score, if it passes the filter and beats `best`.
+  // Unless `any_width`, a term is swapped only for one of its own width.
+  Move best_addition(const Criterion& criterion, Move best = {}, const Filter& filter = {});
+  Move best_removal(const Criterion& criterion, Move best = {}, const Filter& filter = {});
+  Move best_swap(const Criterion& criterion, bool any_width, Move best = {},
+                 const Filter& filter = {});
+  Move best_move(const Criterion& criterion, Move best = {}, const Filter& filter = {});
+
+  bool make(const Move& move);  // false if there is no such move
+  void go_to(const Terms& terms);
+  // Adds every term that adds to the span.
+  void fill();
+
+  // Makes the best swap that keeps the size, for as long as that lowers the RSS.
+  void descend();
+  // The same for all moves, and a score.
+  void descend(const Criterion& criterion);
+
+ private:
+  TermSweep& sweep_for(const Choices& choices);
+  void toggle(int term);
+  Outcome after_toggling(int term);
+  Terms idle_needs();
+  void shed_idle_terms();
+  double score_of(const Criterion& criterion, Outcome outcome) const;
+  void descend_by(const Criterion& criterion, const std::function<Move(Move)>& find);
+
+  const Problem& problem_;
+  const Rules& rules_;
+  Heartbeat& heartbeat_;
+  bool reversible_;
+  Choices choices_;
+  std::map<Terms, TermSweep> sweeps_;  // by the bulky terms inside
+  TermSweep* sweep_ = nullptr;
+};
+
+}  // namespace pyfastsub

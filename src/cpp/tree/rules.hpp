@@ -1,0 +1,49 @@
+// Which sets of terms are allowed, and what one decision implies for the others.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace pyfastsub {
+
+using Terms = std::vector<int>;
+
+// What has been decided about each term. A model is a set of choices with none left free.
+enum class Choice : std::uint8_t { kFree, kIn, kOut };
+using Choices = std::vector<Choice>;
+
+Terms terms_in(const Choices& choices);  // sorted
+
+class Rules {
+ public:
+  // A term enters only with those that it `needs`, which must be transitive. The `included` terms,
+  // which must hold all that they need, are in every model.
+  Rules(std::vector<Terms> needs, const Terms& included);
+
+  int n_terms() const { return static_cast<int>(needs_.size()); }
+  const Terms& needs(int term) const { return needs_[term]; }
+  const Terms& dependents(int term) const { return dependents_[term]; }
+  bool is_included(int term) const { return start_[term] == Choice::kIn; }
+  bool is_tied(int term) const { return !needs_[term].empty() || !dependents_[term].empty(); }
+
+  // What is decided before any search.
+  const Choices& start() const { return start_; }
+  Choices only(const Terms& terms) const;
+
+  // Each also makes the decisions that follow from this one.
+  void put_in(Choices& choices, int term) const;
+  void put_out(Choices& choices, int term) const;
+
+  // Whether the step, on its own, keeps to the rules however the free terms are decided.
+  bool may_enter(const Choices& choices, int term) const;
+  bool may_leave(const Choices& choices, int term) const;
+
+  bool admits(const Terms& sorted) const;
+
+ private:
+  std::vector<Terms> needs_;
+  std::vector<Terms> dependents_;
+  Choices start_;
+};
+
+}  // namespace pyfastsub
