@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import comb
 
 from pyfastsub import BestSubset
-from pyfastsub.criteria import CRITERIA
+from pyfastsub._selection.criteria import CRITERIA
 
 
 @pytest.mark.parametrize("name", ["hitters_6", "hitters_6_weights"])

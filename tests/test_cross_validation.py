@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import KFold, LeaveOneOut, RepeatedKFold, ShuffleSplit
 
 from pyfastsub import PCR, PLS, Lasso, Ridge
-from pyfastsub.cross_validation import FoldErrors
-from pyfastsub.design import Rows
+from pyfastsub._design import Rows
+from pyfastsub._selection.cross_validation import FoldErrors
 
 CASES = datasets.reference_cases("cv")
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import LeaveOneGroupOut
 
 from pyfastsub import Ridge
-from pyfastsub.folds import make_splits
+from pyfastsub._data.splits import make_splits
 
 
 def held_out(cv, groups, seed=0):

@@ -20,7 +20,8 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from pyfastsub import PLS, BestSubset, Lasso, ModelAverage, executors, r2_shares
+from pyfastsub import PLS, BestSubset, Lasso, ModelAverage, r2_shares
+from pyfastsub._runtime import executors
 
 SPAWN = multiprocessing.get_context("spawn")
 

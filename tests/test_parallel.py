@@ -4,7 +4,7 @@ import time
 import pytest
 from threadpoolctl import threadpool_info
 
-from pyfastsub.parallel import blas_threads, check_abandoned, resolve_n_jobs, thread_map
+from pyfastsub._runtime.threads import blas_threads, check_abandoned, resolve_n_jobs, thread_map
 
 
 def blas_settings():

@@ -19,8 +19,9 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
 )
 
-from pyfastsub import OLS, PCR, PLS, BestSubset, ForwardStepwise, Lasso, Ridge, partitions
-from pyfastsub.factor import Factor
+from pyfastsub import OLS, PCR, PLS, BestSubset, ForwardStepwise, Lasso, Ridge
+from pyfastsub._data import partitions
+from pyfastsub._data.qr_summary import QRSummary
 
 N_ROWS = 300
 UNEVEN = [0, 0, 1, 40, 40, 45, 60, 100, 150, 220, 299, 300, 300]  # with empty partitions
@@ -338,7 +339,7 @@ def test_each_row_is_in_one_fold_when_rows_change_places(cv, table):
     folds = [sample.fold(number) for number in range(3)]
     expected = np.average(table[["a", "y"]], axis=0, weights=table["w"])
     for factors in [*folds, [test for _, test in folds]]:
-        assert_allclose(Factor.merge(list(factors)).mean, expected)
+        assert_allclose(QRSummary.merge(list(factors)).mean, expected)
 
 
 def test_a_number_of_folds_with_lazy_groups(table):

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from pyfastsub import OLS, BestSubset, Lasso, Ridge, compare, stability
-from pyfastsub.parallel import thread_map
+from pyfastsub._runtime.threads import thread_map
 
 X, y = correlated(60, 6)
 TABLE = pd.DataFrame(X, columns=list("abcdef"))

@@ -10,7 +10,7 @@ from datasets import correlated
 from numpy.testing import assert_allclose
 
 from pyfastsub import OLS, BestSubset, OutsideSpanWarning
-from pyfastsub.design import UnseenLevelWarning
+from pyfastsub._design import UnseenLevelWarning
 
 
 def with_total(n=40):

@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pyfastsub import BestSubset, Lasso, Ridge, stability
-from pyfastsub.stability import _drawer
+from pyfastsub._analysis.resampling import _drawer
 
 
 @pytest.mark.parametrize("scheme", ["subsample", "bootstrap"])

@@ -1,18 +1,18 @@
 """Linear model selection on a C++ core."""
 
-from pyfastsub.all_subsets import r2_shares, rss_spread
-from pyfastsub.comparison import compare
-from pyfastsub.design import UnseenLevelWarning
-from pyfastsub.estimators.average import ModelAverage
-from pyfastsub.estimators.best_subset import BestSubset
-from pyfastsub.estimators.ols import OLS
-from pyfastsub.estimators.projection import PCR, PLS
-from pyfastsub.estimators.shrinkage import Lasso, Ridge
-from pyfastsub.estimators.stepwise import BackwardStepwise, ForwardStepwise
-from pyfastsub.plots.bars import plot_shares
-from pyfastsub.plots.errors import plot_comparison
-from pyfastsub.span import OutsideSpanWarning
-from pyfastsub.stability import stability
+from pyfastsub._analysis.all_subsets import r2_shares, rss_spread
+from pyfastsub._analysis.comparison import compare
+from pyfastsub._analysis.resampling import stability
+from pyfastsub._design import UnseenLevelWarning
+from pyfastsub._estimators.average import ModelAverage
+from pyfastsub._estimators.best_subset import BestSubset
+from pyfastsub._estimators.ols import OLS
+from pyfastsub._estimators.projection import PCR, PLS
+from pyfastsub._estimators.shrinkage import Lasso, Ridge
+from pyfastsub._estimators.stepwise import BackwardStepwise, ForwardStepwise
+from pyfastsub._report.plots.bars import plot_shares
+from pyfastsub._report.plots.errors import plot_comparison
+from pyfastsub._solvers.span import OutsideSpanWarning
 
 __all__ = [
     "OLS",

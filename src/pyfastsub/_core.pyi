@@ -1,7 +1,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pyfastsub._types import Floats, Ints, Listener
+from pyfastsub._runtime.types import Floats, Ints, Listener
 
 def supported_instruction_sets() -> list[str]: ...
 

@@ -4,7 +4,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from pyfastsub.design import read_training_data
+from pyfastsub._design import read_training_data
 
 
 def _convert_dtypes(frame, **options):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pyfastsub.design import Term
+from pyfastsub._design import Term
 
 COEF = np.arange(1.0, 7.0)
 

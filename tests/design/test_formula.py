@@ -7,7 +7,7 @@ import pytest
 from numpy.linalg import matrix_rank
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pyfastsub.design import read_training_data
+from pyfastsub._design import read_training_data
 
 
 def test_names_values_and_needs(frame, y, read, convert):

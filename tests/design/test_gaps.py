@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from pyfastsub.design import read_training_data
+from pyfastsub._design import read_training_data
 
 
 @pytest.fixture

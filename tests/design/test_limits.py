@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from pyfastsub.design import read_training_data
+from pyfastsub._design import read_training_data
 
 
 def factors(n_rows, *levels):

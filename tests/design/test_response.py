@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import DataConversionWarning
 
-from pyfastsub.design import read_training_data
+from pyfastsub._design import read_training_data
 
 
 @pytest.mark.parametrize(

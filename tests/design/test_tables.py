@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from pyfastsub.design import read_training_data
+from pyfastsub._design import read_training_data
 
 
 @pytest.mark.parametrize("repeats", [1, 40], ids=["short", "long"])

@@ -6,7 +6,7 @@ from numpy.linalg import matrix_rank
 from numpy.testing import assert_allclose
 
 from pyfastsub import OLS, Ridge
-from pyfastsub.design import read_training_data
+from pyfastsub._design import read_training_data
 
 
 @pytest.mark.parametrize(

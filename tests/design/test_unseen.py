@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, LeaveOneOut
 
 import pyfastsub as fs
-from pyfastsub.design import UnseenLevelWarning, read_training_data
-from pyfastsub.sample import Sample
+from pyfastsub._data.sample import Sample
+from pyfastsub._design import UnseenLevelWarning, read_training_data
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])

@@ -6,9 +6,9 @@ from datasets import correlated
 from numpy.testing import assert_allclose
 
 from pyfastsub import OLS
-from pyfastsub.design import read_training_data
-from pyfastsub.estimators.base import DroppedRowsWarning
-from pyfastsub.factor import Factor
+from pyfastsub._data.qr_summary import QRSummary
+from pyfastsub._design import read_training_data
+from pyfastsub._estimators.base import DroppedRowsWarning
 
 CASES = datasets.reference_cases("ols")
 CHOSEN = ["AtBat", "Hits", "Walks", "CRBI", "Division", "PutOuts"]
@@ -16,8 +16,8 @@ CHOSEN = ["AtBat", "Hits", "Walks", "CRBI", "Division", "PutOuts"]
 
 def fit_as_selected(X, y, weights):
     design, rows = read_training_data(X, y, weights)
-    factor = Factor.from_rows(rows.block(slice(None)), rows.weights)
-    return OLS.from_factor(design, factor, design.find_terms(CHOSEN, "terms"))
+    factor = QRSummary.from_rows(rows.block(slice(None)), rows.weights)
+    return OLS.from_summary(design, factor, design.find_terms(CHOSEN, "terms"))
 
 
 @pytest.mark.parametrize("selected", [False, True])

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import qr_rss, refit
 
 from pyfastsub import BestSubset, _core
-from pyfastsub.criteria import CRITERIA
+from pyfastsub._selection.criteria import CRITERIA
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -1,0 +1,1 @@
+"""Functions that refit an estimator or walk all the subsets."""

@@ -1,0 +1,116 @@
+"""The held-out error of several methods, side by side."""
+
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyfastsub._analysis.refitting import make_refitter
+from pyfastsub._data.splits import DEFAULT_FOLDS, make_splits, reads_groups
+from pyfastsub._design import pair_with_rows
+from pyfastsub._runtime.parameters import check_n_jobs, check_option, reject
+from pyfastsub._runtime.progress import Progress, ProgressOption
+from pyfastsub._runtime.threads import resolve_n_jobs, thread_map
+from pyfastsub._runtime.types import Floats
+from pyfastsub._selection.cross_validation import FoldErrors, check_cv_parameters
+
+
+def compare(
+    estimators: Iterable[Any] | Mapping[str, Any],
+    X: Any,
+    y: Any,
+    cv: Any = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    progress: ProgressOption = "auto",
+) -> pd.DataFrame:
+    """Nested cross-validation of each estimator, on the same outer folds.
+
+    Whatever an estimator tunes or selects is redone inside each training set, so the errors are
+    not flattered by the choice. A row that any estimator drops is left out for all of them.
+
+    Parameters
+    ----------
+    estimators : list, or dict by name
+        Ours, or any scikit-learn regressors. They are cloned, not changed.
+    cv, random_state
+        The outer folds, given as for an estimator.
+    sample_weight
+        Weights the errors and the fits: in a pipeline, that of every step that takes weights.
+    groups
+        A label per row. The outer folds and our estimators' inner ones keep each group whole.
+    n_jobs, progress
+        As for an estimator.
+
+    Returns
+    -------
+    DataFrame
+        A row per estimator, in the order given. `cv_mse` is the mean of the folds' errors, each by
+        its weight, and `cv_se` its standard error. `excess` is the distance to the best `cv_mse`,
+        and `excess_se` its standard error fold by fold, the one by which to judge a difference.
+        `size` is the mean number of nonzero coefficients.
+    """
+    named = _by_name(estimators)
+    check_cv_parameters(cv, "min", random_state)
+    check_n_jobs(n_jobs)
+    check_option("progress", progress, ("auto", True, False))
+    y, sample_weight, groups = pair_with_rows(X, y, sample_weight, groups)
+    refitters = [make_refitter(each, X, y, sample_weight, groups) for each in named.values()]
+    if groups is not None and not reads_groups(cv):
+        if not any(refitter.uses_groups for refitter in refitters):
+            raise ValueError(
+                "groups would not be used: the splits of cv ignore them, and so does every "
+                "estimator. Leave out groups, or make cv a number of folds or a grouped splitter."
+            )
+        groups = None
+    cv = DEFAULT_FOLDS if cv is None else cv
+    usable = reduce(np.intersect1d, [refitter.usable for refitter in refitters])
+    splits = make_splits(cv, random_state, refitters[0].n_given, usable, (X, y, groups))
+    weights = np.ones(refitters[0].n_given)
+    if sample_weight is not None:
+        weights = np.asarray(sample_weight, dtype=np.float64)
+
+    def score(task: tuple[int, int]) -> tuple[Any, Any]:
+        split, refitter = splits[task[0]], refitters[task[1]]
+        test = usable[split.test]
+        model, residuals = refitter.errors(usable[split.training_rows(len(usable))], test)
+        error = np.average(residuals**2, weights=weights[test])
+        return error, np.count_nonzero(model.coef_) if hasattr(model, "coef_") else np.nan
+
+    tasks = list(product(range(len(splits)), range(len(named))))
+    results = thread_map(score, tasks, resolve_n_jobs(n_jobs))
+    scores = Progress(progress, "Comparing").collect(results, len(tasks))
+    errors, sizes = np.array(scores).T.reshape(2, len(splits), len(named))
+    fold_weights = np.array([weights[usable[split.test]].sum() for split in splits])
+    return _tabulate(list(named), FoldErrors(errors, fold_weights), sizes)
+
+
+def _tabulate(names: list[str], folds: FoldErrors, sizes: Floats) -> pd.DataFrame:
+    excess = FoldErrors(folds.errors - folds.errors[:, [folds.choose("min")]], folds.weights)
+    gaps = folds.mse - folds.mse.min()
+    columns = {"excess": gaps, "excess_se": excess.se, "size": sizes.mean(axis=0)}
+    return pd.DataFrame(folds.columns | columns, index=pd.Index(names, name="estimator"))
+
+
+def _by_name(estimators: Any) -> dict[str, Any]:
+    """Each is named for its class; where two share one, for their parameters too."""
+    listed = []
+    if isinstance(estimators, Iterable) and not hasattr(estimators, "fit"):
+        listed = list(estimators.values() if isinstance(estimators, Mapping) else estimators)
+    if not listed or not all(hasattr(e, "predict") and not isinstance(e, type) for e in listed):
+        reject("estimators", estimators, "a list or dict of regressors, such as [Ridge(), PLS()]")
+    if isinstance(estimators, Mapping):
+        return dict(estimators)
+    classes = [type(estimator).__name__ for estimator in listed]
+    named: dict[str, Any] = {}
+    for place, (name, estimator) in enumerate(zip(classes, listed, strict=True)):
+        if classes.count(name) > 1:
+            name = " ".join(repr(estimator).split())
+        named[f"{name} #{place}" if name in named else name] = estimator
+    return named

@@ -1,0 +1,195 @@
+"""Fits an estimator again and again on chosen rows of one data set."""
+
+from inspect import Parameter, signature
+from typing import Any, NoReturn
+
+import numpy as np
+from sklearn import config_context, get_config
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from pyfastsub._data.sample import Sample
+from pyfastsub._data.splits import reads_groups
+from pyfastsub._design import Rows
+from pyfastsub._estimators.base import LinearModel
+from pyfastsub._runtime.threads import resolve_n_jobs
+from pyfastsub._runtime.types import Floats, Ints
+
+
+def make_refitter(
+    estimator: Any, X: Any, y: Any, weights: Any, groups: Any
+) -> "OwnRefitter | ForeignRefitter":
+    kind = OwnRefitter if isinstance(estimator, LinearModel) else ForeignRefitter
+    return kind(estimator, X, y, weights, groups)
+
+
+class OwnRefitter:
+    """For our estimators. X is checked and coded once, from all its rows.
+
+    So a level that a training set lacks is a constant column there, not an error at prediction.
+    Transforms that learn from the rows are still learned from each training set alone.
+
+    Attributes
+    ----------
+    usable
+        The rows of X that count. Every row passed to a method must be among them.
+    uses_groups
+        Whether the estimator has folds of its own that follow the groups.
+    """
+
+    def __init__(self, estimator: LinearModel, X: Any, y: Any, weights: Any, groups: Any) -> None:
+        estimator._check_parameters()
+        self.estimator, self._y = clone(estimator).set_params(progress=False), np.asarray(y)
+        self._design, sample = estimator._read(X, y, weights, None)
+        self._rows = sample.rows
+        if not isinstance(self._rows, Rows):
+            raise TypeError("X must be in memory here. Call X.compute(), on a sample if need be.")
+        self.uses_groups = groups is not None and estimator._uses_groups()
+        self._groups = np.asarray(groups) if self.uses_groups else None
+        self.n_given = self._rows.n_given
+        self.usable: Ints = np.arange(self.n_given) if self._rows.kept is None else self._rows.kept
+
+    def fit(self, train: Ints, counts: Ints | None = None) -> Any:
+        """The model fitted on the rows `train` of X, with their weights multiplied by `counts`."""
+        return self._fit(train, counts)[0]
+
+    def errors(self, train: Ints, test: Ints) -> tuple[Any, Floats]:
+        """The model fitted on the rows `train` of X, and its residuals on the rows `test`."""
+        model, rows = self._fit(train, None)
+        block = rows.block(self.usable.searchsorted(test))
+        if not np.isfinite(block).all():
+            rows.explain_non_finite()
+        return model, block[:, -1] - (block[:, :-1] @ model.coef_ + model.intercept_)
+
+    def _fit(self, train: Ints, counts: Ints | None) -> tuple[Any, Rows]:
+        """The model, and all the rows as coded by what `train` taught."""
+        index = self.usable.searchsorted(train)
+        rows = self._rows.relearn(index) if self._rows.learns_from_rows else self._rows
+        subset = _SomeRows(rows, index)
+        subset.weights = _times(subset.weights, counts)
+        groups = None if self._groups is None else self._groups[train]
+        given = (np.empty((len(train), 0)), self._y[train], groups)
+        model = clone(self.estimator)
+        n_threads = resolve_n_jobs(model.n_jobs)
+        model._fit_sample(self._design, Sample(subset, bool(model.fit_intercept), n_threads, given))
+        return model, rows
+
+
+class ForeignRefitter:
+    """For any other scikit-learn regressor, such as a pipeline.
+
+    Weights and groups go to every step that takes them. With metadata routing on, they go where
+    they are requested instead, unless no step has requested the weights.
+    """
+
+    def __init__(self, estimator: Any, X: Any, y: Any, weights: Any, groups: Any) -> None:
+        self.estimator, self._X = estimator, X
+        self._groups = None if groups is None else np.asarray(groups)
+        self.uses_groups = groups is not None and bool(self._plan(weights is not None)[1]["groups"])
+        self._y = np.asarray(y, dtype=np.float64).ravel()
+        self._weights = None if weights is None else np.asarray(weights, dtype=np.float64)
+        self.n_given = len(self._y)
+        self.usable: Ints = np.arange(self.n_given)
+        if self._weights is not None:
+            self.usable = np.flatnonzero(self._weights)
+
+    def fit(self, train: Ints, counts: Ints | None = None) -> Any:
+        weights = _times(None if self._weights is None else self._weights[train], counts)
+        if weights is not None:
+            check_takes_weights(final_step(self.estimator))
+        given = {"sample_weight": weights}
+        given["groups"] = None if self._groups is None else self._groups[train]
+        is_routed, keywords = self._plan(weights is not None)
+        options = {
+            keyword: values
+            for name, values in given.items()
+            if values is not None
+            for keyword in keywords[name]
+        }
+        X, y = _safe_indexing(self._X, train), self._y[train]
+        with config_context(enable_metadata_routing=is_routed):
+            return clone(self.estimator).fit(X, y, **options)
+
+    def errors(self, train: Ints, test: Ints) -> tuple[Any, Floats]:
+        model = self.fit(train)
+        residuals = self._y[test] - np.ravel(model.predict(_safe_indexing(self._X, test)))
+        if np.isnan(residuals).any():
+            raise ValueError(
+                f"{type(model).__name__} has NaN for the error of some held-out rows. Drop the "
+                "incomplete rows of X and y first."
+            )
+        return model, residuals
+
+    def _plan(self, is_weighted: bool) -> tuple[bool, dict[str, list[str]]]:
+        """Whether to fit under metadata routing, and `fit`'s keywords for weights and groups."""
+        names = ("sample_weight", "groups")
+        is_routed = get_config()["enable_metadata_routing"]
+        if is_routed and not is_weighted and self._groups is None:
+            return True, {}
+        if is_routed:
+            requested = get_routing_for_object(self.estimator).consumes("fit", names)
+            if "sample_weight" in requested or not is_weighted:
+                return True, {name: [name] * (name in requested) for name in names}
+        return False, {name: _keywords(self.estimator, name) for name in names}
+
+
+def final_step(estimator: Any) -> Any:
+    return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def check_takes_weights(estimator: Any) -> None:
+    if hasattr(estimator, "fit") and not _keywords(estimator, "sample_weight"):
+        raise ValueError(
+            f"{type(estimator).__name__}.fit takes no sample_weight, which weighted rows and "
+            "scheme='bootstrap' need. Do without those, or use another estimator."
+        )
+
+
+def _keywords(estimator: Any, name: str) -> list[str]:
+    """The keywords of `fit` by which `name` reaches whatever uses it, without metadata routing."""
+    if isinstance(estimator, Pipeline):
+        return [f"{step}__{key}" for step, part in estimator.steps for key in _keywords(part, name)]
+    if isinstance(estimator, LinearModel):
+        return [name] * (name != "groups" or estimator._uses_groups())
+    parameters = signature(estimator.fit).parameters if hasattr(estimator, "fit") else {}
+    if name in parameters:
+        return [name]
+    if not any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return []
+    # A wrapper passes its keywords on, except that a search keeps the groups for its splitter.
+    inner = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
+    if inner is None:
+        return [name] * (name != "groups" and hasattr(estimator, "predict"))
+    if name == "groups" and hasattr(estimator, "cv"):
+        return [name] * (hasattr(estimator.cv, "split") and reads_groups(estimator.cv))
+    return _keywords(inner, name)
+
+
+def _times(weights: Floats | None, counts: Ints | None) -> Floats | None:
+    if counts is None:
+        return weights
+    return counts.astype(np.float64) * (1 if weights is None else weights)
+
+
+class _SomeRows(Rows):
+    """These positions among other rows, as if they were all that the user had given."""
+
+    def __init__(self, rows: Rows, index: Ints) -> None:
+        self._rows, self._index = rows, index
+        self.kept, self.n_dropped = None, 0
+        self.n_given = self.n_rows = len(index)
+        self.n_columns, self.learns_from_rows = rows.n_columns, rows.learns_from_rows
+        self.weights = None if rows.weights is None else rows.weights[index]
+        if rows.level_codes is not None:
+            self.level_codes = [codes[index] for codes in rows.level_codes]
+
+    def block(self, index: slice | Ints, out: Floats | None = None) -> Floats:
+        return self._rows.block(self._index[index], out)
+
+    def relearn(self, train: Ints) -> Rows:
+        return _SomeRows(self._rows.relearn(self._index[train]), self._index)
+
+    def explain_non_finite(self) -> NoReturn:
+        self._rows.explain_non_finite()

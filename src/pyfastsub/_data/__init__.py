@@ -1,0 +1,1 @@
+"""The mergeable QR summary, and the rows that make it, in memory or partitioned."""

@@ -1,0 +1,222 @@
+"""The pass over the rows of a Dask collection: each partition is factored where it lies."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import PredefinedSplit
+
+from pyfastsub._data.qr_summary import QRSummary
+from pyfastsub._data.sample import Blocks, Sample
+from pyfastsub._data.splits import Split, make_splits
+from pyfastsub._design import PartitionedRows, Rows, pair_with_rows
+from pyfastsub._design.lazy import partitions_beside, partitions_of
+from pyfastsub._design.lineage import (
+    PERSIST_THE_TABLE,
+    SHUFFLED,
+    check_pairing,
+    is_lazy_frame,
+    keeps_its_order,
+)
+from pyfastsub._design.tables import is_lazy
+from pyfastsub._runtime.caching import cached_property
+from pyfastsub._runtime.parameters import is_number
+from pyfastsub._runtime.types import Ints
+
+# Shuffling more rows would take gigabytes in the calling process.
+_LONGEST_SHUFFLE = 10_000_000
+_MOST_CELLS = 1000
+_ROWS_CHANGED = (
+    "A partition of X held other rows when it was computed again. Take X, y and the rest from one "
+    f"table, and {PERSIST_THE_TABLE}."
+)
+
+# A cell is a set of rows that no split divides, so every training or test set is a union of cells.
+# For k-fold cross-validation the cells are the folds.
+Cells = dict[int, QRSummary]
+
+
+class PartitionedSample(Sample):
+    """A sample whose rows stay with Dask. Its `splits` list cells, not rows.
+
+    A partition may give its rows in another order in each pass. So all the cells are factored in
+    one pass, which puts every row in exactly one, and rows with lazy groups find theirs by group.
+    """
+
+    rows: PartitionedRows  # type: ignore[assignment]
+
+    def __init__(self, rows: PartitionedRows, centred: bool, n_threads: int, groups: Any) -> None:
+        super().__init__(rows, centred, n_threads, (None, None, groups))  # type: ignore[arg-type]
+        self._row_groups = groups
+        self._cells: Cells = {}
+        if not rows.is_counted:  # a fit asks for the count first, and one pass can give both
+            _ = self.whole
+
+    @cached_property
+    def whole(self) -> QRSummary:
+        """The summary of all the rows."""
+        cells = self._cells or self.rows.reduce(partial(_factor_cells, self.centred), _merge_cells)
+        return QRSummary.merge(list(cells.values()))
+
+    def split(self, cv: Any, random_state: Any) -> None:
+        """Divide the rows into the folds that `cv` describes, whatever the partitioning."""
+        from dask import delayed
+
+        if isinstance(cv, str):
+            raise ValueError(f"cv={cv!r} is not offered for a Dask collection. Use cv=10.")
+        ends = np.cumsum(self.rows.sizes).tolist()
+        cells: list[Any]
+        groups: list[Any] = [None] * len(ends)
+        if is_lazy(self._row_groups):
+            parts = partitions_beside(self.rows.X, self._row_groups, "groups")
+            groups = list(map(delayed(_read_groups), partitions_of(self.rows.X), parts))
+        if ends[-1] > _LONGEST_SHUFFLE and is_number(cv) and self._row_groups is None:
+            seed = int(np.random.default_rng(random_state).integers(2**63))
+            cells = [partial(_draw_cells, cv, seed, start) for start in [0, *ends[:-1]]]
+            self.splits = [Split(None, np.array([i])) for i in range(int(cv) if cv > 1 else 1)]
+        else:
+            splits, hashes = self._split_rows(cv, random_state, groups)
+            cell_of_row, self.splits = _find_cells(splits, ends[-1])
+            cells = np.split(cell_of_row, ends[:-1])
+            if hashes is not None:
+                cells = list(map(_CellsByGroup, cells, np.split(hashes, ends[:-1])))
+        read = partial(_factor_cells, self.centred)
+        self._cells = self.rows.reduce(read, _merge_cells, cells, groups)
+
+    def fold(self, number: int) -> tuple[QRSummary, QRSummary]:
+        """The training and test factors of one of `splits`."""
+        split = self.splits[number]
+        train, test = split.training_rows(len(self._cells)), split.test
+        return self._merge(train), self._merge(test)
+
+    def total(self, add_up: Callable[[Blocks], float]) -> float:
+        """One further pass, since partitions computed apart could repeat or miss rows."""
+        return self.rows.reduce(partial(_total, add_up), math.fsum)
+
+    def _merge(self, cells: Ints) -> QRSummary:
+        return QRSummary.merge([self._cells[cell] for cell in cells.tolist()])
+
+    def _split_rows(self, cv: Any, random_state: Any, parts: list[Any]) -> tuple[list[Split], Any]:
+        """The very splits that these rows would get in memory.
+
+        If the groups are lazy, `parts` has those of each partition, and the second result has
+        their hashes in the rows that count.
+        """
+        X, groups = self.rows.X, self._row_groups
+        if not (groups is None or is_lazy(groups)):
+            check_pairing(X, groups, "groups")
+        lists_rows = isinstance(cv, PredefinedSplit) or not (is_number(cv) or hasattr(cv, "split"))
+        if lists_rows and not keeps_its_order(X):
+            raise ValueError(
+                f"cv lists rows by position, but X {SHUFFLED}. Pass a column of fold numbers as "
+                f"groups, with cv=LeaveOneGroupOut(), or {PERSIST_THE_TABLE}."
+            )
+        n_given, kept, hashes = self.rows.n_rows, None, None
+        if groups is not None or not is_number(cv):  # these number all the rows, counting or not
+            roll = self.rows.reduce(_roll, pd.concat, partitions_of(X), parts)
+            n_given, kept = len(roll), np.flatnonzero(roll["counts"])
+            if is_lazy(groups):
+                groups, hashes = roll["group"].to_numpy(), roll["hash"].to_numpy()[kept]
+            elif groups is not None:
+                groups = _read_groups(roll if is_lazy_frame(X) else roll["counts"], groups)
+        given = (np.empty((n_given, 0)), None, groups)
+        return make_splits(cv, random_state, n_given, kept, given), hashes
+
+
+class _CellsByGroup:
+    """The cells of one partition's rows, in whatever order those come.
+
+    The k-th row of a group gets the cell that the k-th row of that group had before.
+    """
+
+    def __init__(self, cells: Ints, hashes: Any) -> None:
+        self._cells, self._checksum = cells[hashes.argsort(kind="stable")], hashes.sum()
+
+    def of(self, groups: Any) -> Ints:
+        hashes = pd.util.hash_array(groups)
+        if hashes.sum() != self._checksum:
+            raise ValueError(_ROWS_CHANGED)
+        cells: Ints = self._cells[hashes.argsort(kind="stable").argsort()]
+        return cells
+
+
+def _find_cells(splits: list[Split], n_rows: int) -> tuple[Any, list[Split]]:
+    """The cell of each row, and the splits in terms of cells."""
+    cells = np.zeros(n_rows, np.intp)
+    for split in splits:
+        for rows in split:
+            if rows is not None:
+                # By how often a row is listed, since a bootstrap sample repeats rows.
+                times = np.bincount(rows, minlength=n_rows)
+                cells, _ = pd.factorize(cells * (times.max() + 1) + times)
+        if cells.max() >= _MOST_CELLS:
+            raise ValueError(
+                f"cv cuts the rows into over {_MOST_CELLS} pieces, too many for a Dask collection. "
+                "Use fewer splits, or ones whose test sets do not overlap."
+            )
+    sizes = np.bincount(cells)
+
+    def in_cells(rows: Ints) -> Ints:
+        return np.arange(len(sizes)).repeat(np.bincount(cells[rows], minlength=len(sizes)) // sizes)
+
+    splits = [
+        Split(None if s.train is None else in_cells(s.train), in_cells(s.test)) for s in splits
+    ]
+    return cells.astype(np.min_scalar_type(len(sizes))), splits
+
+
+def _draw_cells(cv: float, seed: int, start: int, n_rows: int) -> Ints:
+    """Each row draws its fold, from the place in one random stream that its position gives."""
+    draws = np.random.Generator(np.random.PCG64(seed).advance(start)).random(n_rows)
+    return (draws * cv if cv > 1 else draws >= cv).astype(np.intp)
+
+
+def _factor_cells(
+    centred: bool,
+    rows: Rows,
+    number: int,
+    cells: Ints | Callable[[int], Ints] | _CellsByGroup | None = None,
+    groups: Any = None,
+) -> Cells:
+    if isinstance(cells, _CellsByGroup):
+        cells = cells.of(groups if rows.kept is None else groups[rows.kept])
+    cells = cells(rows.n_rows) if callable(cells) else cells
+    if cells is not None and len(cells) != rows.n_rows:
+        raise ValueError(_ROWS_CHANGED)
+    if not rows.n_rows:
+        return {}
+    read = Sample(rows, centred, 1, (None, None, None))._read
+    if cells is None:
+        return {0: read(rows, None)}
+    present = np.flatnonzero(np.bincount(cells)).tolist()
+    return {cell: read(rows, np.flatnonzero(cells == cell)) for cell in present}
+
+
+def _merge_cells(parts: list[Cells]) -> Cells:
+    cells = sorted({cell for part in parts for cell in part})
+    return {cell: QRSummary.merge([part[cell] for part in parts if cell in part]) for cell in cells}
+
+
+def _total(add_up: Callable[[Blocks], float], rows: Rows, number: int) -> float:
+    return Sample(rows, False, 1, (None, None, None)).total(add_up) if rows.n_rows else 0.0
+
+
+def _roll(rows: Rows, number: int, X: Any, groups: Any) -> pd.DataFrame:
+    """For each row given, under its label in X: whether it counts, and any lazy group."""
+    counts = np.zeros(rows.n_given, bool)
+    counts[slice(None) if rows.kept is None else rows.kept] = True
+    columns = {} if groups is None else {"group": groups, "hash": pd.util.hash_array(groups)}
+    return pd.DataFrame({"counts": counts, **columns}, index=getattr(X, "index", None))
+
+
+def _read_groups(X: Any, groups: Any) -> Any:
+    labels = np.asarray(pair_with_rows(X, None, None, groups)[2])
+    if labels.shape != X.shape[:1]:
+        raise ValueError(
+            f"groups must have one label for each row, but has shape {labels.shape} beside "
+            f"{X.shape[0]} rows of X. Take both from the same table."
+        )
+    return labels

@@ -1,0 +1,159 @@
+"""The pass over the rows: the summary of them all, and the factors of each fold."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from pyfastsub._data.qr_summary import QRSummary
+from pyfastsub._data.splits import Split, make_splits
+from pyfastsub._design import Rows
+from pyfastsub._runtime.caching import cached_property
+from pyfastsub._runtime.threads import thread_map
+from pyfastsub._runtime.types import Floats, Ints
+
+_CACHED_VALUES = 2**16  # a block of narrow rows fits the second-level cache
+_MOST_VALUES = 2**20
+_BLOCKS_PER_TASK = 8
+_MOST_PARTS_PER_MERGE = 12
+_FEW_ROWS = 4096
+
+Blocks = Iterable[tuple[Floats, Floats | None]]
+
+
+class Sample:
+    """The training rows, seen as factors. Nothing else reads the rows.
+
+    To cross-validate, call `split` before using `whole`: disjoint folds of tall data are then read
+    once, and every other summary is a merge of theirs. No summary is made by subtraction, so held-out
+    rows cannot touch a training summary even through rounding.
+
+    `given` is the user's (X, y, groups), for a splitter to look at.
+    """
+
+    def __init__(
+        self, rows: Rows, centred: bool, n_threads: int, given: tuple[Any, Any, Any]
+    ) -> None:
+        self.rows = rows
+        self.centred = centred
+        self.n_threads = n_threads
+        self.splits: list[Split] = []
+        self._given = given
+        # Disjoint factors that cover the rows, the test sets first, in groups; and for each group
+        # the merges of the others, which keep leave-one-out from taking quadratic time.
+        self._groups: list[list[QRSummary]] = []
+        self._outside: list[list[QRSummary]] = []
+        self._lacking: set[int] = set()  # the folds whose training rows lack a level
+
+    @property
+    def is_wide(self) -> bool:
+        return self.rows.n_rows <= self.rows.n_columns
+
+    @cached_property
+    def whole(self) -> QRSummary:
+        """The summary of all the rows."""
+        if self._groups:
+            return QRSummary.merge(self._groups[0] + self._outside[0])
+        return self._read(self.rows, None)
+
+    def split(self, cv: Any, random_state: Any) -> None:
+        """Divide the rows into the folds that `cv` describes."""
+        rows = self.rows
+        self.splits = make_splits(cv, random_state, rows.n_given, rows.kept, self._given)
+        has_transforms = rows.learns_from_rows and rows.level_codes is None
+        if self.is_wide or has_transforms or any(s.train is not None for s in self.splits):
+            return
+        tests = [split.test for split in self.splits]
+        times_tested = np.bincount(np.concatenate(tests), minlength=rows.n_rows)
+        if times_tested.max() > 1:
+            return
+        if not times_tested.all():
+            tests.append(np.flatnonzero(times_tested == 0))
+        self._lacking = _holding_a_whole_level(tests, rows.level_codes or [])
+        parts = list(thread_map(lambda index: self._read(rows, index), tests, self.n_threads))
+        if len(parts) <= _MOST_PARTS_PER_MERGE:
+            self._groups, self._outside = [parts], [[]]
+            return
+        size = math.isqrt(len(parts))
+        self._groups = [parts[start : start + size] for start in range(0, len(parts), size)]
+        merged = [QRSummary.merge(group) for group in self._groups]
+        self._outside = [
+            [QRSummary.merge(merged[:i] + merged[i + 1 :])] for i in range(len(merged))
+        ]
+
+    def fold(self, number: int) -> tuple[QRSummary, QRSummary]:
+        """The training and test factors of one of `splits`."""
+        if self._groups and number not in self._lacking:
+            group, place = divmod(number, len(self._groups[0]))
+            parts = self._groups[group] + self._outside[group]
+            test = parts.pop(place)
+            return QRSummary.merge(parts), test
+        split = self.splits[number]
+        train = split.training_rows(self.rows.n_rows)
+        rows = self.rows.relearn(train) if self.rows.learns_from_rows else self.rows
+        return self._read(rows, train), self._read(rows, split.test)
+
+    def total(self, add_up: Callable[[Blocks], float]) -> float:
+        """A sum that no summary holds. `add_up` gets blocks of [X y], each with its weights."""
+        return add_up(_block(self.rows, index) for index in self._block_indices(None))
+
+    def _read(self, rows: Rows, index: Ints | None) -> QRSummary:
+        def read_blocks(indices: list[slice | Ints]) -> QRSummary:
+            try:
+                blocks = (_block(rows, index) for index in indices)
+                return QRSummary.merge(
+                    [QRSummary.from_rows(*block, self.centred) for block in blocks]
+                )
+            except FloatingPointError:
+                rows.explain_non_finite()
+
+        indices = self._block_indices(index)
+        if len(indices) <= _BLOCKS_PER_TASK:
+            return read_blocks(indices)
+        starts = range(0, len(indices), _BLOCKS_PER_TASK)
+        tasks = [indices[start : start + _BLOCKS_PER_TASK] for start in starts]
+        return QRSummary.merge(list(thread_map(read_blocks, tasks, self.n_threads)))
+
+    def _block_indices(self, index: Ints | None) -> list[slice | Ints]:
+        """Blocks tall enough to dwarf their triangles. Wide data is one block."""
+        width = self.rows.n_columns + 1
+        height = max(_CACHED_VALUES // width, min(64 * width, _MOST_VALUES // width), 4 * width)
+        n_rows = self.rows.n_rows if index is None else len(index)
+        height = math.ceil(n_rows / math.ceil(n_rows / height))
+        spans = [slice(start, min(start + height, n_rows)) for start in range(0, n_rows, height)]
+        return [span if index is None else index[span] for span in spans]
+
+
+def _holding_a_whole_level(parts: list[Ints], level_codes: list[Any]) -> set[int]:
+    """Which of the disjoint parts that cover the rows have all the rows of some level."""
+
+    def is_surely_spread(codes: Any) -> bool:  # most factors are, and a few rows show it
+        n_levels = int(codes.max()) + 1
+        heads = (codes[part[:_FEW_ROWS]] for part in parts[:2])
+        return all(np.bincount(head, minlength=n_levels).all() for head in heads)
+
+    level_codes = [codes for codes in level_codes if not is_surely_spread(codes)]
+    if not level_codes:
+        return set()
+    part_of_row = np.empty(len(level_codes[0]), np.min_scalar_type(len(parts)))
+    for number, part in enumerate(parts):
+        part_of_row[part] = number
+    found = set()
+    for codes in level_codes:
+        some_part = np.full(int(codes.max()) + 1, -1)
+        some_part[codes] = part_of_row
+        some_part[codes[some_part[codes] != part_of_row]] = -1
+        found.update(some_part.tolist())
+    return found - {-1}
+
+
+def _block(rows: Rows, index: slice | Ints) -> tuple[Floats, Floats | None]:
+    height = index.stop - index.start if isinstance(index, slice) else len(index)
+    block = np.empty((height, rows.n_columns + 1))
+    if isinstance(index, slice) or block.size <= _MOST_VALUES // 4:
+        rows.block(index, out=block)
+    else:  # scattered rows pass through a temporary copy, which pieces keep small
+        for piece, out in zip(np.array_split(index, 4), np.array_split(block, 4), strict=True):
+            rows.block(piece, out=out)
+    return block, None if rows.weights is None else rows.weights[index]

@@ -1,0 +1,97 @@
+"""Computes design columns for any rows of a table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pyfastsub._design.coding import Coding, Part, Product
+from pyfastsub._design.formula import Variable, inputs_of
+from pyfastsub._design.numbers import Index, NumberCopier, read_rows
+from pyfastsub._design.source import Source
+from pyfastsub._runtime.types import Bools, Floats
+
+
+class Columns:
+    """The design columns that are `wanted`, or all. Only the inputs that they use are read.
+
+    A gap in a factor is an error, and one among numbers comes out as NaN. A level that training did
+    not see is coded as the mean of the training rows, before any product is formed.
+    """
+
+    def __init__(self, coding: Coding, source: Source, wanted: Bools | None = None) -> None:
+        self._source = source
+        inputs, targets, products = coding.copied_from, coding.copied_to, list(coding.products)
+        if wanted is not None:
+            narrowed = np.cumsum(wanted) - 1
+            inputs, targets = inputs[wanted[targets]], narrowed[targets[wanted[targets]]]
+            products = [Product(p.parts, narrowed[p.start]) for p in products if wanted[p.start]]
+        self._copied = inputs
+        places = inputs if source.places is None else source.places[inputs]
+        if source.table.non_numeric:  # numbers held as objects must be converted first
+            plain = np.array([place not in source.table.non_numeric for place in places], bool)
+            boxed = zip(inputs[~plain].tolist(), targets[~plain].tolist(), strict=True)
+            products += [Product((Part(column, ("",)),), target) for column, target in boxed]
+            places, targets = places[plain], targets[plain]
+        self._copier = NumberCopier(source.table, places, targets)
+        self._products = products
+        self._variables = list(dict.fromkeys(part.variable for p in products for part in p.parts))
+        self._values = {variable: self._read(variable, coding) for variable in self._variables}
+        self.codes = {v: codes for v, codes in self._values.items() if v in coding.levels}
+        # For each factor that has a level of no weight, in training or in these rows: the shares,
+        # with a last one for the levels that have no column.
+        self._shares = {
+            variable: np.array([*shares, 0])
+            for variable, codes in self.codes.items()
+            if (shares := (coding.shares or {}).get(variable))
+            and (not all(shares) or codes.max(initial=0) == len(shares))
+        }
+
+    def write(self, rows: Index, out: Floats) -> None:
+        """Fills the first columns of `out` for these rows of the table."""
+        self._copier.write(rows, out)
+        if not self._products:
+            return
+        values = {variable: read_rows(vector, rows) for variable, vector in self._values.items()}
+        with np.errstate(invalid="ignore", over="ignore"):  # left for the caller to notice
+            for product in self._products:
+                # Held transposed, so that the inner loops run along the rows.
+                first, *others = (
+                    _part_columns(part, values[part.variable], self._shares.get(part.variable))
+                    for part in product.parts
+                )
+                for other in others:
+                    first = np.multiply(first[:, None], other, dtype=np.float64)
+                    first = first.reshape(first.shape[0] * len(other), len(out))
+                out.T[product.start : product.start + len(first)] = first
+
+    def are_unseen(self, rows: Index) -> Any:
+        """A mask of those of these rows that hold a level that training did not see."""
+        return np.any([shares[self.codes[v][rows]] == 0 for v, shares in self._shares.items()], 0)
+
+    def gap_error(self, vectors: Mapping[str, Floats] | None = None) -> ValueError:
+        """The error that says which of the inputs, and of these further vectors, have gaps."""
+        inputs = inputs_of([*self._copied.tolist(), *self._variables])
+        return self._source.gaps(inputs, vectors)[0].error(self._source.cure_for_missing)
+
+    def _read(self, variable: Variable, coding: Coding) -> Any:
+        source = self._source
+        if variable not in coding.levels:
+            return source.numbers(variable)
+        codes = source.labels(variable).as_levels(coding.levels[variable], source.rows)
+        if codes is None:
+            raise self.gap_error()
+        return codes
+
+
+def _part_columns(part: Part, values: Any, shares: Floats | None) -> Any:
+    """One row for each column of the part."""
+    if part.first_level is None:
+        return np.atleast_2d(values.T)
+    levels = np.arange(part.first_level, part.first_level + len(part.suffixes), dtype=values.dtype)
+    if shares is None:
+        return levels[:, None] == values
+    columns = np.where(shares[values] > 0, levels[:, None] == values, shares[levels, None])
+    if part.first_level:  # the baseline is the first level that training saw
+        columns[levels == np.argmax(shares > 0)] = 0
+    return columns

@@ -1,0 +1,72 @@
+"""The entry to the input stage at fit."""
+
+import re
+from typing import Any
+
+from scipy import sparse
+
+from pyfastsub._design.design import Design
+from pyfastsub._design.formula import Formula, parse_formula
+from pyfastsub._design.lazy import header_of
+from pyfastsub._design.limits import MOST_SPARSE_COLUMNS, check_size
+from pyfastsub._design.partitioned import PartitionedRows
+from pyfastsub._design.rows import Rows
+from pyfastsub._design.survey import TrainingTable
+from pyfastsub._design.tables import Table, as_table, is_lazy
+
+
+def read_training_data(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    formula: str | None = None,
+    terms: Any = None,
+    missing: str = "raise",
+    fit_intercept: bool = True,
+    n_threads: int = 1,
+) -> tuple[Design, Rows | PartitionedRows]:
+    """Checks the training data, and returns its design and the rows that count.
+
+    Numeric columns are not scanned for NaN and infinity, which would cost a pass over them.
+    Whoever meets one in a block calls `Rows.explain_non_finite`.
+    """
+    if missing not in ("raise", "drop"):
+        raise ValueError(f'missing must be "raise" or "drop", not {missing!r}.')
+    if sparse.issparse(X) and X.ndim == 2 and formula is None:
+        n_rows, width = X.shape
+        cause = f"X is sparse, but all its {width:,} columns are made dense"
+        check_size(n_rows, width, cause, MOST_SPARSE_COLUMNS)
+    table = header_of(X) if is_lazy(X) else as_table(X)
+    parsed = _read_header(table, formula, fit_intercept)
+    if is_lazy(X):
+        rows = PartitionedRows((X, y, sample_weight), table, parsed, missing, fit_intercept)
+        return Design(table, rows.coding, {}, terms, missing), rows
+    training = TrainingTable(table, y, sample_weight, parsed, missing)
+    survey = training.survey(n_threads)
+    survey.check_rows(fit_intercept)
+    coding = survey.coding(table, parsed)
+    return Design(table, coding, training.source.states, terms, missing), training.rows(coding)
+
+
+def _read_header(table: Table, formula: str | None, fit_intercept: bool) -> Formula | None:
+    if not table.names:
+        raise ValueError(
+            f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required."
+        )
+    if formula is not None:
+        return parse_formula(formula, table.names, fit_intercept)
+    if table.named and (unnamed := re.search(r"(?m)^Unnamed: \d+$", "\n".join(table.names))):
+        raise ValueError(
+            f"Column {unnamed[0]!r} had no name in its file. Drop it if it is empty or holds row "
+            "numbers (index_col=0 in pandas.read_csv), skip any title above the header "
+            "(skiprows=), or give it a name."
+        )
+    if "__index_level_0__" in table.names:
+        raise ValueError(
+            "Column '__index_level_0__' is a saved pandas index, not a predictor. Drop it, or save "
+            "the table with index=False (preserve_index=False in pyarrow)."
+        )
+    if not fit_intercept and (table.non_numeric or table.booleans):  # coded as "0 + ." is
+        return Formula(tuple((i,) for i in range(len(table.names))), has_intercept=False)
+    return None

@@ -1,0 +1,67 @@
+"""Cross-validated errors: along a path, and between methods."""
+
+import numpy as np
+import pandas as pd
+
+from pyfastsub._report.plots.canvas import (
+    BLUE,
+    GREEN,
+    GREY,
+    VERMILION,
+    Axes,
+    legend_above,
+    name_rows,
+    path_axis,
+    prepare,
+)
+from pyfastsub._selection.cross_validation import within_one_se
+
+_ERROR_LABEL = "Cross-validated mean squared error"
+# Errors that span more than this ratio would flatten the minimum on a linear scale.
+_WIDEST_LINEAR_RANGE = 20
+
+
+def draw_cv(path: pd.DataFrame, along: str, ax: Axes | None) -> Axes:
+    path = path[path["cv_mse"].notna()]
+    x, mse, se = (path[name].to_numpy() for name in (along, "cv_mse", "cv_se"))
+    ax = prepare(ax)
+    lowest = int(mse.argmin())
+    marks = [("Minimum", lowest, VERMILION, "o", "--")]
+    has_se = not np.isnan(se[lowest])  # one validation set gives none
+    ax.errorbar(x, mse, se if has_se else None, fmt=".-", color=BLUE, ecolor=GREY, linewidth=1)
+    if has_se:
+        marks.append(("Within one SE", within_one_se(mse, se, lowest), GREEN, "s", ":"))
+        ax.axhline(mse[lowest] + se[lowest], color=GREEN, linestyle=":", linewidth=1)
+    for title, row, colour, marker, dashes in marks:
+        label = f"{title}: {along} = {x[row]:.4g}"
+        ax.axvline(x[row], color=colour, linestyle=dashes, linewidth=1)
+        ax.plot(x[row], mse[row], marker, color=colour, ms=10, mfc="none", mew=1.8, label=label)
+    if mse.max() > _WIDEST_LINEAR_RANGE * mse.min() > 0:
+        ax.set_yscale("log")
+    path_axis(ax, along, x)
+    ax.set_ylabel(_ERROR_LABEL)
+    legend_above(ax)
+    return ax
+
+
+def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw the result of `compare`.
+
+    The thick bar is the standard error of the gap to the best method, taken fold by fold. A method
+    whose thick bar reaches the dashed line is not told apart from the best.
+    """
+    if not (isinstance(table, pd.DataFrame) and {"cv_mse", "cv_se", "excess_se"} <= {*table}):
+        raise TypeError("plot_comparison takes the table that compare(estimators, X, y) returns.")
+    names, rows, mse = list(map(str, table.index)), np.arange(len(table)), table["cv_mse"]
+    ax = prepare(ax, names, min_height=3)
+    bars = [("cv_se", GREY, 1.5, "± SE"), ("excess_se", BLUE, 5, "± SE of the gap to the best")]
+    for column, colour, width, label in bars:
+        if (se := table[column]).notna().any():
+            ax.hlines(rows, mse - se, mse + se, color=colour, linewidth=width, label=label)
+    ax.axvline(mse.min(), color=VERMILION, linestyle="--", linewidth=1, label="Best")
+    ax.plot(mse, rows, "o", color="black", markerfacecolor="white")
+    name_rows(ax, names, len(names))
+    ax.locator_params(axis="x", nbins=6)
+    ax.set_xlabel(_ERROR_LABEL)
+    legend_above(ax, 3)
+    return ax

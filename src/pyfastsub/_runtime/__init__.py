@@ -1,0 +1,1 @@
+"""Threads, executors, budgets, progress and checks of parameters."""

@@ -1,0 +1,1 @@
+"""The path of candidate models, the criteria, cross-validation and the choice."""

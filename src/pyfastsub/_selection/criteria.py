@@ -1,0 +1,134 @@
+"""The criteria that compare least-squares models of different sizes."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import gammaln
+
+from pyfastsub._runtime.types import Floats, Ints
+from pyfastsub._solvers.scoring import Scoring
+from pyfastsub._solvers.subsets import SubsetProblem
+
+LIKELIHOOD_CRITERIA = ("aic", "bic", "aicc", "ebic", "ebicc")
+CRITERIA = (*LIKELIHOOD_CRITERIA, "cp", "adj_r2", "cp_isl", "aic_isl", "bic_isl")
+
+# With fewer rows per column than this, BIC is drawn to the nearly saturated models.
+_ROWS_PER_COLUMN_FOR_BIC = 5
+_LARGEST_EXPONENT = 300
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """The criteria for one data set. An RSS is given as `unexplained`, its share of the TSS.
+
+    Every model has the `n_included` columns, and some of `n_candidates` more. `full_rank` and
+    `full_unexplained` describe the model with them all.
+    """
+
+    n_rows: int
+    centred: bool
+    tss: float
+    log_weight: float
+    n_included: int
+    n_candidates: int
+    full_rank: int
+    full_unexplained: float
+
+    @classmethod
+    def of(cls, problem: SubsetProblem) -> Self:
+        summary, full = problem.summary, problem.core.basis
+        data = summary.n_rows, summary.centred, summary.tss, summary.log_weight
+        n_candidates = problem.n_columns - problem.min_size
+        return cls(*data, problem.min_size, n_candidates, full.rank, full.rss)
+
+    def resolve(self, name: str) -> str:
+        """The criterion that `name` means here."""
+        if name != "auto":
+            return name
+        has_rows = self.n_rows - self.n_included >= _ROWS_PER_COLUMN_FOR_BIC * self.n_candidates
+        return "bic" if has_rows else "ebicc"
+
+    def table(self, sizes: Ints, unexplained: Floats) -> dict[str, Floats]:
+        """Every criterion for each model, NaN where it is undefined."""
+        n, tss, noise = self.n_rows, self.tss, self._noise
+        with np.errstate(divide="ignore"):
+            log_rss = np.log(unexplained) + np.log(tss)
+        deviance = n * (log_rss + math.log(2 * math.pi / n) + 1) - self.log_weight
+        isl_cp = (unexplained + 2 * noise * sizes) / n
+        return {
+            **{name: deviance + self.penalty(name, sizes) for name in LIKELIHOOD_CRITERIA},
+            "cp": unexplained / noise - n + 2 * (sizes + self.centred),
+            "adj_r2": 1 - unexplained * (n - self.centred) / self._freedom(sizes),
+            "cp_isl": isl_cp * tss,
+            "aic_isl": isl_cp / noise,
+            "bic_isl": (unexplained + math.log(n) * noise * sizes) * (tss / n),
+        }
+
+    def penalty(self, name: str, sizes: Ints) -> Floats:
+        """What a likelihood criterion adds to the deviance."""
+        n, freedom = self.n_rows, self._freedom(sizes)
+        n_parameters = n - freedom + 1  # the error variance is one
+        if name == "aic":
+            return 2 * n_parameters
+        if name == "aicc":
+            return 2 * n * n_parameters / np.where(freedom > 2, freedom - 2, np.nan)
+        if name == "bic":
+            return math.log(n) * n_parameters
+        p = self.n_candidates
+        chosen = np.maximum(sizes - self.n_included, 0)
+        if name == "ebic":
+            return math.log(n) * n_parameters + 2 * _log_choose(p, np.minimum(chosen, p))
+        # What noise can gain grows as the freedom shrinks, and so must what it has to pay. Included
+        # columns use up rows, as if there were fewer.
+        rows = max(n - self.n_included, 1)
+        search = 2 * _log_choose(p, np.minimum(chosen, p // 2)) + chosen**2 / rows
+        extra = chosen * math.log(n) * (n / rows - 1) + search * n / freedom
+        penalty: Floats = math.log(n) * n_parameters + extra
+        return penalty
+
+    def scoring(self, name: str, max_size: int) -> Scoring:
+        """`name` over the sizes up to this one, of which the smallest possible must be defined."""
+        n, sizes = self.n_rows, np.arange(max_size + 1)
+        slope, offset, unit = np.ones(len(sizes)), np.zeros(len(sizes)), float(n)
+        if name in LIKELIHOOD_CRITERIA:
+            slope = np.exp(np.minimum(self.penalty(name, sizes) / n, _LARGEST_EXPONENT))
+        elif name == "adj_r2":
+            slope, unit = (n - self.centred) / self._freedom(sizes), 1
+        else:
+            offset = sizes * ((math.log(n) if name == "bic_isl" else 2) * self._noise)
+            units = {"cp": 1 / self._noise, "aic_isl": 1 / self._noise / n}
+            unit = units.get(name, self.tss / n)
+        is_defined = ~np.isnan(slope + offset)
+        if not is_defined[self.n_included]:
+            raise ValueError(self._why_undefined(name))
+        slope, offset = np.where(is_defined, slope, 1), np.where(is_defined, offset, np.inf)
+        return Scoring(slope, offset, unit, name in LIKELIHOOD_CRITERIA)
+
+    def _why_undefined(self, name: str) -> str:
+        if name in (*LIKELIHOOD_CRITERIA, "adj_r2"):
+            return (
+                f"criterion={name!r} is undefined: {self.n_rows} rows are too few for even "
+                "the smallest model. Use more rows, include fewer terms, or give size=."
+            )
+        return (
+            f"criterion={name!r} is undefined: it needs the error variance of the full model, and "
+            f"its {self.full_rank} columns fit the {self.n_rows} rows perfectly. Use 'ebicc' "
+            "or 'cv'."
+        )
+
+    @property
+    def _noise(self) -> float:
+        """The full model's error variance, as a share of the TSS."""
+        freedom = self.n_rows - self.centred - self.full_rank
+        return self.full_unexplained / freedom if freedom and self.full_unexplained else math.nan
+
+    def _freedom(self, sizes: Ints) -> Floats:
+        freedom = self.n_rows - self.centred - sizes
+        return np.where(freedom > 0, freedom, np.nan)
+
+
+def _log_choose(n: int, k: Ints) -> Floats:
+    logarithm: Floats = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    return logarithm

@@ -1,0 +1,108 @@
+"""Cross-validation of any solver, and the choice that follows from it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pyfastsub._data.qr_summary import QRSummary
+from pyfastsub._data.sample import Sample
+from pyfastsub._data.splits import check_cv
+from pyfastsub._runtime.caching import cached_property
+from pyfastsub._runtime.parameters import check_option, is_integer, reject
+from pyfastsub._runtime.progress import Progress, ProgressOption
+from pyfastsub._runtime.threads import thread_map
+from pyfastsub._runtime.types import Floats
+
+# From a training summary to coefficients on its unit-norm scale, one row per candidate, simplest
+# first. A row of NaN is a candidate that does not exist on those rows; it is never chosen.
+Solver = Callable[[QRSummary], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class FoldErrors:
+    """Held-out mean squared errors, with a row per fold and a column per candidate.
+
+    A fold counts by its entry in `weights`, the total weight of its test rows.
+    """
+
+    errors: Floats
+    weights: Floats
+
+    @cached_property
+    def mse(self) -> Floats:
+        mse: Floats = (self.errors * self._shares).sum(axis=0)
+        return mse
+
+    @cached_property
+    def se(self) -> Floats:
+        """The standard error of `mse`, as glmnet's: NaN with a single validation set."""
+        n_folds = len(self.errors)
+        if n_folds == 1:
+            return np.full_like(self.mse, np.nan)
+        spread: Floats = np.hypot.reduce((self.errors - self.mse) * np.sqrt(self._shares), axis=0)
+        return spread / math.sqrt(n_folds - 1)
+
+    @cached_property
+    def _shares(self) -> Floats:
+        shares: Floats = self.weights[:, None] / self.weights.sum()
+        return shares
+
+    @property
+    def columns(self) -> dict[str, Floats]:
+        """What `path_` gains."""
+        return {"cv_mse": self.mse, "cv_se": self.se}
+
+    def choose(self, rule: str | None) -> int:
+        """The simplest candidate with the least error, or within one standard error of that."""
+        best = int(np.where(np.isnan(self.mse), np.inf, self.mse).argmin())
+        if np.isnan(self.mse[best]):
+            raise ValueError("No candidate can be fitted on every training set. Use more folds.")
+        if rule != "1se":
+            return best
+        if len(self.errors) == 1:
+            raise ValueError(
+                "rule='1se' needs a standard error, which one validation set does not give. "
+                "Use rule='min' or several folds."
+            )
+        return within_one_se(self.mse, self.se, best)
+
+
+def within_one_se(mse: Floats, se: Floats, best: int) -> int:
+    """The first candidate whose error is within one standard error of that of `best`."""
+    return int(np.argmax(mse <= mse[best] + se[best]))
+
+
+def check_cv_parameters(cv: Any, rule: Any, random_state: Any) -> None:
+    check_cv(cv)
+    check_option("rule", rule, (None, "min", "1se"))
+    check_random_state_parameter(random_state)
+
+
+def check_random_state_parameter(random_state: Any) -> None:
+    is_seed = is_integer(random_state) and 0 <= random_state < 2**32
+    is_generator = isinstance(random_state, np.random.RandomState | np.random.Generator)
+    if not (is_seed or is_generator or random_state is None):
+        reject("random_state", random_state, "None, a seed from 0 to 2**32 - 1 or a generator")
+
+
+def cross_validate(sample: Sample, solve: Solver, progress: ProgressOption = False) -> FoldErrors:
+    """Run `solve` on each training set of a sample that has been split, and test its candidates.
+
+    A solver with threads of its own asks `resolve_n_jobs` for their number on each call.
+    """
+
+    def fold_error(number: int) -> tuple[Floats, float]:
+        train, test = sample.fold(number)
+        return train.held_out_mse(solve(train), test), test.total_weight
+
+    n_folds = len(sample.splits)
+    # A fold of wide data is nearly a copy of it, so only one is held at a time.
+    n_threads = 1 if sample.is_wide else sample.n_threads
+    results = thread_map(fold_error, range(n_folds), n_threads)
+    errors, weights = zip(
+        *Progress(progress, "Cross-validating").collect(results, n_folds), strict=True
+    )
+    return FoldErrors(np.array(errors), np.array(weights))

@@ -1,0 +1,56 @@
+"""Tells beforehand whether an exact search is quick, or can never finish."""
+
+import warnings
+
+from pyfastsub import _core
+from pyfastsub._solvers.proof import Goal
+from pyfastsub._solvers.subsets import SubsetProblem
+
+_HOPELESS_WORK = 3e13
+_COMFORTABLE_WORK = 1e11
+_QUICK_WORK = 1e10
+_QUICK_COLUMNS = 60
+_NO_DEPENDENCIES = "factors in place of full sets of dummies, and no redundant columns"
+
+
+def least_work(problem: SubsetProblem, exhaustive: bool, max_size: int) -> float:
+    """An estimate of the work that the search cannot avoid."""
+    return _core.least_work(problem.core, exhaustive, max_size)
+
+
+def is_quick(problem: SubsetProblem, goal: Goal) -> bool:
+    """Whether every size can be proven in about a second, or in the time of the choice alone."""
+    if goal.exhaustive or problem.n_columns - problem.min_size <= _QUICK_COLUMNS:
+        most = _HOPELESS_WORK if goal.exhaustive else _QUICK_WORK
+        return least_work(problem, goal.exhaustive, goal.max_size) <= most
+    n_terms = len(problem.widths) - len(problem.candidates.included)
+    return n_terms <= 12 or least_work(problem, True, goal.max_size) <= _QUICK_WORK
+
+
+def refuse_if_hopeless(problem: SubsetProblem, goal: Goal, reach: float) -> None:
+    """For a search without a limit. `reach` is how many times one machine's work is worth trying."""
+    largest, full = goal.largest_wanted, problem.core.basis
+    work, most_work = least_work(problem, goal.exhaustive, largest), _HOPELESS_WORK * reach
+    dependencies = f"each of {len(full.dependencies)} linear dependencies multiplies the work"
+    if work <= most_work:
+        if work > _COMFORTABLE_WORK and full.dependencies and not (full.is_wide or goal.exhaustive):
+            message = f"This search will be slow: {dependencies}. Use {_NO_DEPENDENCIES}."
+            warnings.warn(message, stacklevel=2)
+        return
+    feasible = problem.min_size
+    while least_work(problem, goal.exhaustive, feasible + 1) <= _COMFORTABLE_WORK:
+        feasible += 1
+    cures = [f"max_size={feasible}", "a time_limit, which returns the best found"]
+    if least_work(problem, False, largest) <= most_work:
+        cures.insert(0, "method='bound'")
+        cause = "method='exhaustive' would score every one of them"
+    elif not full.is_wide:
+        cures.insert(0, _NO_DEPENDENCIES)
+        cause = dependencies
+    else:
+        cures.append("ForwardStepwise or Lasso")
+        cause = f"with only {problem.summary.n_rows} rows, no bound can rule many of them out"
+    raise ValueError(
+        f"This search cannot finish: there are too many models of up to {largest} of "
+        f"{problem.n_columns} columns, and {cause}. Use {'; or '.join(cures)}."
+    )

@@ -1,0 +1,127 @@
+"""What an exact search sets out to prove, how far it has got, and what it has proven."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pyfastsub import _core
+from pyfastsub._runtime.executors import Parts, Turn
+from pyfastsub._runtime.types import Bools, Floats, Listener
+from pyfastsub._solvers.scoring import Scoring
+from pyfastsub._solvers.subsets import SubsetProblem, Subsets
+
+Models = list[tuple[list[int], int, float]]  # terms, size and unexplained
+
+_TIE = 2.0**-38  # the core ranks models that are this close by their terms
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The `n_best` models of each size up to `max_size`, or without `all_sizes` by `scoring`."""
+
+    max_size: int
+    n_best: int = 1
+    scoring: Scoring | None = None
+    all_sizes: bool = True
+    exhaustive: bool = False
+    tolerance: float = 0.0
+
+    @property
+    def target(self) -> tuple[Floats, Floats] | None:
+        """The criterion to which the search is confined, as the core takes it."""
+        return None if self.all_sizes or self.scoring is None else self.scoring.arrays
+
+    @property
+    def largest_wanted(self) -> int:
+        target = self.target
+        return self.max_size if target is None else int(np.flatnonzero(target[1] < np.inf)[-1])
+
+    def incumbents(self, ceiling: Floats, models: Models) -> _core.Incumbents:
+        return _core.Incumbents(self.n_best, ceiling, self.target, models)
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The best `models` so far. Of each size, only those at or under its limit can still matter."""
+
+    problem: SubsetProblem
+    goal: Goal
+    limits: Floats
+    models: Models
+
+    @classmethod
+    def starting_from(cls, problem: SubsetProblem, goal: Goal, models: Models) -> Self:
+        # The tolerance is measured from the start, so no answer depends on the order of finding.
+        limits = goal.incumbents(np.full(goal.max_size + 1, np.inf), models).limits()
+        return cls(problem, goal, limits / (1 + goal.tolerance), models)
+
+    def work(self, parts: Parts, turn: Turn, listener: Listener) -> tuple[Parts, Models, float]:
+        incumbents = self.goal.incumbents(self.limits, self.models)
+        core, exhaustive = self.problem.core, self.goal.exhaustive
+        left, work = _core.search(core, exhaustive, incumbents, parts, *turn, listener)
+        return left, self.within_limits(incumbents.models()), work
+
+    def including(self, findings: Models) -> Self:
+        incumbents = self.goal.incumbents(self.limits, self.models + findings)
+        return replace(self, limits=incumbents.limits(), models=incumbents.models())
+
+    def within_limits(self, models: Models) -> Models:
+        limits = self.limits.tolist()
+        return [model for model in models if model[2] <= limits[model[1]]]
+
+    def floor(self, left: Parts) -> Floats:
+        """By size, a lower bound on any model that matters and is unseen, while these are left."""
+        floor = np.maximum(self.limits, 0)
+        for lower in (part.lower for part in left):
+            floor[: len(lower)] = np.minimum(floor[: len(lower)], lower)
+        return floor
+
+    def winner(self, scoring: Scoring) -> tuple[list[int], float]:
+        """The terms and the score of the best model so far."""
+        terms, sizes, unexplained = zip(*self.models, strict=True)
+        scores = scoring.scores(np.array(sizes), np.array(unexplained))
+        return terms[scores.argmin()], float(scores.min())
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """Subsets, and for each size a `floor`: any model of that size that is not listed, if it
+    would rank among them, leaves at least this share of the TSS unexplained."""
+
+    subsets: Subsets
+    floor: Floats
+    is_complete: bool
+
+    @classmethod
+    def of(cls, search: Search, floor: Floats, *, is_complete: bool) -> Self:
+        problem = search.problem
+        terms, sizes, unexplained = zip(*search.models, strict=True)
+        # The search's own figures do not depend on which other models were found.
+        scaled = problem.fit(terms).scaled
+        subsets = Subsets(np.array(sizes), scaled, np.array(unexplained), terms)
+        full = problem.core.basis
+        is_independent = not (full.is_wide or full.dependencies)
+        floor = np.maximum(floor, full.rss * (1 - 1e-9) if is_independent else 0)
+        floor[: problem.min_size + 1] = np.inf  # There is one model of this size, and none smaller.
+        if is_independent and sizes[-1] == full.rank:
+            floor[full.rank] = np.inf
+        return cls(subsets, floor, is_complete)
+
+    @property
+    def bounds(self) -> Floats:
+        """A lower bound on what the true model of each row's size and rank leaves unexplained."""
+        return np.minimum(self.subsets.unexplained, self.floor[self.subsets.sizes])
+
+    @property
+    def optimal(self) -> Bools:
+        """The rows that no unseen model could beat, or tie with and then come before."""
+        return self.subsets.unexplained * (1 + _TIE) < self.floor[self.subsets.sizes]
+
+    def gap(self, scoring: Scoring, row: int) -> tuple[float, bool]:
+        """How far the criterion could be better than this row's, and whether the row is proven."""
+        size = self.subsets.sizes[row]
+        score = float(scoring.slope[size] * self.subsets.unexplained[row] + scoring.offset[size])
+        gap = scoring.gap(score, self.floor)
+        smaller = (scoring.slope * self.floor + scoring.offset)[:size]  # would win a tie
+        return gap, not gap and bool(self.optimal[row]) and not (smaller <= score).any()

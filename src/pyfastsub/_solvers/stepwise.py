@@ -1,0 +1,42 @@
+"""Forward and backward stepwise selection."""
+
+import numpy as np
+
+from pyfastsub import _core
+from pyfastsub._runtime.threads import keep_alive
+from pyfastsub._solvers.scoring import Scoring
+from pyfastsub._solvers.subsets import SubsetProblem, Subsets
+
+_BEYOND_ANY_SCORE = 1e140
+
+
+def stepwise_path(
+    problem: SubsetProblem,
+    scoring: Scoring | None,
+    max_size: int | None,
+    *,
+    forward: bool,
+    swaps: bool,
+) -> Subsets:
+    """One model per step, smallest first. No forward step saturates the model.
+
+    Each step leaves the lowest score. Without one, or among sizes that have none, the lowest AIC.
+    """
+    summary, largest = problem.summary, problem.largest_size(max_size)
+    if forward:
+        largest = reach = max(min(largest, summary.freedom - 1), problem.min_size)
+    elif problem.n_columns > summary.freedom and not problem.core.basis.rss:
+        raise ValueError(
+            f"BackwardStepwise starts from the model with all {problem.n_columns} columns, and "
+            f"{summary.n_rows} rows, in X or in a training fold, cannot fit it: that takes more "
+            "rows than columns. Use ForwardStepwise."
+        )
+    else:
+        reach = problem.largest_size(None)
+    slope, offset = np.exp(np.arange(reach + 1) * (2 / summary.n_rows)), np.zeros(reach + 1)
+    if scoring is not None:
+        defined = np.flatnonzero(scoring.offset[: reach + 1] < np.inf)
+        slope *= _BEYOND_ANY_SCORE
+        slope[defined], offset[defined] = scoring.slope[defined], scoring.offset[defined]
+    steps = _core.stepwise_path(problem.core, (slope, offset), forward, swaps, largest, keep_alive)
+    return problem.fit(steps)

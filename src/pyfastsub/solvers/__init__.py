@@ -1,1 +1,0 @@
-"""Solvers: a factor in, candidate models out. They know nothing of tables or folds."""
