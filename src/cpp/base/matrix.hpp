@@ -3,8 +3,9 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <memory>
-#include <new>
+
+#include "base/aligned.hpp"
+#include "base/assert.hpp"
 
 namespace pyfastsub {
 
@@ -20,7 +21,7 @@ class Matrix {
   // Gives the matrix this shape and fills it with zeros.
   void reset(int rows, int columns) {
     reshape(rows, columns);
-    std::fill_n(data_.get(), rows * stride_, T{});
+    std::fill_n(data_.data(), rows * stride_, T{});
   }
 
   // Gives the matrix this shape and arbitrary contents. Memory is kept where it suffices.
@@ -28,26 +29,24 @@ class Matrix {
     rows_ = rows;
     columns_ = columns;
     stride_ = (columns + kPadding - 1) / kPadding * kPadding;
-    if (rows * stride_ > capacity_) {
-      capacity_ = rows * stride_;
-      data_.reset(static_cast<T*>(::operator new(capacity_ * sizeof(T), kAlignment)));
+    if (rows * stride_ > data_.size()) {
+      data_ = AlignedVector<T>(rows * stride_);
     }
   }
 
   int rows() const { return rows_; }
   int columns() const { return columns_; }
   std::ptrdiff_t stride() const { return stride_; }
-  T* operator[](int row) { return data_.get() + (row * stride_); }
-  const T* operator[](int row) const { return data_.get() + (row * stride_); }
+  T* operator[](int row) { return data_.data() + start_of(row); }
+  const T* operator[](int row) const { return data_.data() + start_of(row); }
 
  private:
-  static constexpr std::align_val_t kAlignment{64};
-  struct Release {
-    void operator()(T* data) const { ::operator delete(data, kAlignment); }
-  };
+  std::ptrdiff_t start_of(int row) const {
+    PYFASTSUB_ASSERT(0 <= row && row <= rows_);
+    return row * stride_;
+  }
 
-  std::unique_ptr<T, Release> data_;
-  std::ptrdiff_t capacity_ = 0;
+  AlignedVector<T> data_;
   std::ptrdiff_t stride_ = 0;
   int rows_ = 0;
   int columns_ = 0;

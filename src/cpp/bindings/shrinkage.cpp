@@ -40,7 +40,9 @@ py::tuple pls(const Array& rows, const Array& scale, py::ssize_t count, double r
 }  // namespace
 
 void bind_shrinkage(py::module_& module) {
-  module.def("lasso_path", &lasso);
+  // The coefficients are written in place, so they must not be a converted copy.
+  module.def("lasso_path", &lasso, py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+             py::arg(), py::arg().noconvert());
   module.def("pls_components", &pls);
 }
 

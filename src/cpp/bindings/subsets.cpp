@@ -24,7 +24,7 @@ namespace {
 
 using Array = py::array_t<double, py::array::c_style>;
 using Parts = std::vector<Subproblem>;
-using Models = std::vector<std::tuple<Terms, int, double>>;
+using Models = std::vector<Model>;
 using Scoring = std::pair<Array, Array>;
 
 template <class T>
@@ -34,14 +34,6 @@ py::array_t<T> to_array(const std::vector<T>& values) {
 
 std::vector<double> to_vector(const Array& values) {
   return {values.data(), values.data() + values.size()};
-}
-
-Models to_tuples(std::vector<Model> models) {
-  Models tuples;
-  for (Model& model : models) {
-    tuples.emplace_back(std::move(model.terms), model.size, model.loss);
-  }
-  return tuples;
 }
 
 Criterion criterion_of(const Scoring& scoring) {
@@ -154,40 +146,50 @@ void bind_local_search(py::module_& module) {
           py::keep_alive<1, 2>())
       .def("start",
            [](LocalSearch& local, double work, double seconds, const py::function& listener) {
-             return to_tuples(unlocked(listener, [&](Heartbeat& heartbeat) {
+             return unlocked(listener, [&](Heartbeat& heartbeat) {
                local.start(work, seconds, heartbeat);
                return local.models(heartbeat);
-             }));
+             });
            })
-      .def("improve",
-           [](LocalSearch& local, double work, double seconds, const py::function& listener) {
-             return to_tuples(unlocked(listener, [&](Heartbeat& heartbeat) {
-               local.improve(work, seconds, heartbeat);
-               return local.models(heartbeat);
-             }));
-           });
+      .def("improve", [](LocalSearch& local, double work, double seconds, bool all_sizes,
+                         const py::function& listener) {
+        return unlocked(listener, [&](Heartbeat& heartbeat) {
+          local.improve(work, seconds, all_sizes, heartbeat);
+          return local.models(heartbeat);
+        });
+      });
 
   module.def("polish", [](const Problem& problem, const Terms& terms, const Scoring& scoring,
                           const py::function& listener) {
     const Criterion criterion = criterion_of(scoring);
-    return to_tuples({unlocked(listener, [&](Heartbeat& heartbeat) {
+    return unlocked(listener, [&](Heartbeat& heartbeat) {
       return polish(problem, terms, criterion, heartbeat);
-    })});
+    });
   });
 }
 
 void bind_search(py::module_& module) {
+  using State = std::tuple<Terms, int, double>;
+  py::class_<Model>(module, "Model")
+      .def_readonly("terms", &Model::terms)
+      .def_readonly("size", &Model::size)
+      .def_readonly("loss", &Model::loss)
+      .def(py::pickle([](const Model& model) { return State(model.terms, model.size, model.loss); },
+                      [](const State& state) {
+                        return Model{std::get<0>(state), std::get<1>(state), std::get<2>(state)};
+                      }));
+
   py::class_<Incumbents>(module, "Incumbents")
       .def(py::init([](int n_best, const Array& ceiling, const std::optional<Scoring>& scoring,
-                       const Models& models) {
+                       Models models) {
         auto incumbents =
             std::make_unique<Incumbents>(Goal{n_best, to_vector(ceiling), criterion_of(scoring)});
-        for (const auto& [terms, size, loss] : models) {
-          incumbents->offer({terms, size, loss});
+        for (Model& model : models) {
+          incumbents->offer(std::move(model));
         }
         return incumbents;
       }))
-      .def("models", [](const Incumbents& incumbents) { return to_tuples(incumbents.models()); })
+      .def("models", &Incumbents::models)
       .def("limits", [](const Incumbents& incumbents) {
         std::vector<double> limits(incumbents.max_size() + 1);
         for (int size = 0; size < limits.size(); ++size) {

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "simd/cache_aligned.hpp"
+#include "base/aligned.hpp"
 
 #define PYFASTSUB_KERNEL "lasso/path.hpp"
 #include "simd/for_each_target.hpp"

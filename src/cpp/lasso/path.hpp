@@ -2,7 +2,7 @@
 
 #include "simd/arrays.hpp"
 
-using Doubles = std::vector<double, CacheAligned<double>>;
+using Doubles = AlignedVector<double>;
 using Indices = std::vector<Index>;
 
 // clang-format off

@@ -9,6 +9,7 @@ namespace pyfastsub {
 Basis Basis::of(const Root& root, const Columns& candidates, Heartbeat& heartbeat) {
   Basis basis;
   LeastSquares fit(root);
+  fit.expect(candidates);
   for (const int column : candidates) {
     if (fit.size() >= root.dimension) {
       basis.is_wide = true;  // All further columns depend on these, which says nothing about them.

@@ -3,10 +3,12 @@
 // always gets the same bits.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <span>
 #include <vector>
 
+#include "linear/householder.hpp"
 #include "linear/root.hpp"
 
 namespace pyfastsub {
@@ -17,14 +19,17 @@ constexpr double kRankTolerance = 1e-12;
 
 class LeastSquares {
  public:
+  using Run = AlignedVector<double>;
+
   // With `are_independent`, the caller vouches that no column that it offers is aliased.
-  explicit LeastSquares(const Root& root, bool are_independent = false)
-      : root_(root), are_independent_(are_independent) {}
+  explicit LeastSquares(const Root& root, bool are_independent = false);
 
   // Fits these columns in their order, less the aliased ones, as R's lm does. It keeps the work on
   // the prefix that they share with those offered before.
   // It calls `poll`, if given, now and then.
   void fit(std::span<const int> columns, const std::function<void()>& poll = {});
+  // Says which columns will be offered or pushed next, which only saves time.
+  void expect(std::span<const int> columns);
   // Leaves the column out, and returns false, if it is aliased.
   bool offer(int column);
   // Adds the column, aliased or not. Needs size() < root.n_rows.
@@ -48,35 +53,41 @@ class LeastSquares {
   bool passes_rank_rule();
 
   // Column `position` of the triangular factor, and of its inverse, down to the diagonal.
-  std::span<const double> factor_column(int position) const;
+  std::span<const double> factor_column(int position) const { return factor_[position]; }
   std::span<const double> inverse_column(int position);
   // The diagonal of the inverse Gram matrix.
   std::span<const double> variances();
 
   // y, or any column, in the rotated basis: size() coordinates in the span, then the residual.
   std::span<const double> rotated_response() const;
-  void rotate(int column, std::vector<double>& rotated) const;
+  void rotate(int column, Run& rotated) const;
 
  private:
-  struct Step {
-    std::vector<double> column;  // the factor's column, then the reflector below the diagonal
-    int height = 0;              // the row at which the reflector ends
-    int place = 0;               // of the column among those offered
-    double strength = 0;
-    std::vector<double> response;
-    std::vector<double> inverse;
-    std::vector<double> variances;
-  };
+  static constexpr int kBatch = 8;
 
-  void reflect(int position, double* vector) const;
+  Run& stage(int column);
+  void reflect(int first, int end, std::span<double* const> vectors) const;
   void back_substitute(std::span<double> values) const;
   void invert();
 
   const Root& root_;
   bool are_independent_;
+  Householder loops_ = Householder::active();
   Columns offered_;
   Columns columns_;
-  std::vector<Step> steps_;  // may outnumber columns_, so that their memory is used again
+  std::vector<int> places_;  // of those among the ones offered
+
+  // Per column of the fit. These may outnumber the columns, so that their memory is used again.
+  std::vector<Run> factor_;
+  std::vector<Reflector> reflectors_;
+  std::vector<Run> responses_;  // y before each step, and after the last
+  std::vector<Run> inverse_;
+  std::vector<Run> variances_;
+
+  Columns expected_;                // the next is last
+  std::array<Run, kBatch> staged_;  // the last n_staged_ of those, after n_reflected_ steps
+  int n_staged_ = 0;
+  int n_reflected_ = 0;
   int n_inverted_ = 0;
   mutable double work_ = 0;
 };

@@ -45,6 +45,7 @@ bool Problem::trim_terms(Heartbeat& heartbeat) {
   LeastSquares fit(root);
   bool has_trimmed = false;
   const auto trim = [&](int term) {
+    fit.expect(terms[term].columns);
     has_trimmed |= 0 < std::erase_if(terms[term].columns, [&](int column) {
                      heartbeat.beat();
                      return !fit.offer(column);
@@ -62,6 +63,7 @@ bool Problem::trim_terms(Heartbeat& heartbeat) {
     }
     fit.truncate(n_included);
     for (const int needed : rules.needs(term)) {
+      fit.expect(terms[needed].columns);
       for (const int column : terms[needed].columns) {
         fit.offer(column);
       }
@@ -73,7 +75,7 @@ bool Problem::trim_terms(Heartbeat& heartbeat) {
 
 void Problem::arrange_terms() {
   constexpr int kNarrowestBulky = 50;
-  constexpr int kMostBulky = 8;
+  constexpr int kMostBulky = 16;
   for (int index = 0; index < n_terms(); ++index) {
     Term& term = terms[index];
     const bool is_tied = rules.is_tied(index);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "linear/householder.hpp"
+
 namespace pyfastsub {
 
 Root::Root(std::span<const double> values, int n_rows, double freedom)
@@ -20,18 +22,18 @@ Root::Root(std::span<const double> values, int n_rows, double freedom)
   copy_column(response, y);
   constexpr std::size_t kMostCopied = 1 << 18;
   for (int index = 0; index < response && values.size() <= kMostCopied; ++index) {
-    std::vector<double> column;
+    AlignedVector<double> column;
     copy_column(index, column);
     columns_.push_back(std::move(column));
   }
 }
 
-void Root::copy_column(int index, std::vector<double>& out) const {
+void Root::copy_column(int index, AlignedVector<double>& out) const {
   if (index < columns_.size()) {
     out = columns_[index];
     return;
   }
-  out.assign(n_rows, 0);
+  out.assign(whole_blocks(n_rows), 0);
   for (int line = 0; line < height[index]; ++line) {
     out[line] = row(line)[index];
   }

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "base/aligned.hpp"
+
 namespace pyfastsub {
 
 using Columns = std::vector<int>;
@@ -16,18 +18,20 @@ struct Root {
   Root(std::span<const double> values, int n_rows, double freedom);
 
   const double* row(int index) const { return &values[index * (response + std::size_t{1})]; }
-  void copy_column(int index, std::vector<double>& out) const;
+  // Padded with zeros to whole blocks.
+  void copy_column(int index, AlignedVector<double>& out) const;
 
   std::span<const double> values;
   int n_rows;
   double freedom;
   int response;   // the position of y, which is also the number of other columns
   int dimension;  // a model of this rank fits any y
-  std::vector<double> y;
+  AlignedVector<double> y;
   std::vector<int> height;  // per column: the rows below this are zero
 
  private:
-  std::vector<std::vector<double>> columns_;  // a copy that is quicker to read, unless it is large
+  std::vector<AlignedVector<double>>
+      columns_;  // a copy that is quicker to read, unless it is large
 };
 
 }  // namespace pyfastsub

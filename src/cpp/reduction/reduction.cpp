@@ -103,6 +103,7 @@ void Reduction::list_free_that_fit(Subproblem& part) {
     const Term& candidate = problem_.terms[term];
     Columns adding;
     const bool is_trimmed = problem_.may_overlap && !candidate.is_plain;
+    fit_.expect(std::span(candidate.columns).first(is_trimmed ? candidate.width() : 0));
     for (int place = 0; is_trimmed && place < candidate.width() && adding.size() <= room; ++place) {
       worker_.poll();
       if (fit_.offer(candidate.columns[place])) {
@@ -136,7 +137,7 @@ void Reduction::project(int depth) {
 
   reduced_.rows.reset(n_rows, reduced_.n_free());
   reduced_.shifts.clear();
-  std::vector<double> rotated;
+  LeastSquares::Run rotated;
   for (int place = 0; place < reduced_.n_free(); ++place) {
     worker_.poll();
     fit_.rotate(reduced_.free[place], rotated);
@@ -163,6 +164,7 @@ Conditioning Reduction::fit_free(double max_inflation) {
   inflation_ = 0;
   std::vector<double> inflation;
   Columns dependent;
+  fit_.expect(reduced_.free);
   for (const int column : reduced_.free) {
     worker_.poll();
     int culprit = column;

@@ -96,16 +96,6 @@ struct alignas(64) Strip {
   std::array<double, kStripRows> values;
 };
 
-// The sum of every kApart-th lane from `lane` on, in the order of folding the vector in halves.
-template <int kApart>
-inline double folded(Vec value, int lane) {
-  if constexpr (kApart == kLanes) {
-    return value[lane];
-  } else {
-    return folded<2 * kApart>(value, lane) + folded<2 * kApart>(value, lane + kApart);
-  }
-}
-
 inline double strip_dot(const Strip& a, const Strip& b) {
   constexpr int kSums = 16;
   std::array<Vec, kSums / kLanes> partial{};
@@ -114,13 +104,7 @@ inline double strip_dot(const Strip& a, const Strip& b) {
       partial[k] += load(&a.values[i + (k * kLanes)]) * load(&b.values[i + (k * kLanes)]);
     }
   }
-  // Both folds add entry i + half to entry i.
-  for (int half = partial.size() / 2; half > 0; half /= 2) {
-    for (int k = 0; k < half; ++k) {
-      partial[k] += partial[k + half];
-    }
-  }
-  return folded<1>(partial[0], 0);
+  return folded_sum(partial);
 }
 
 // Reflects the strips into the triangle, one column at a time. `steps` is scratch.

@@ -5,6 +5,7 @@
 // library function first seen in a wide region would be compiled wide, and the linker could hand
 // that copy to a processor which cannot run it. Per-file -m flags have the same fault.
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>

@@ -23,6 +23,27 @@ using Vec [[gnu::vector_size(kLanes * sizeof(double))]] = double;
   return total;
 }
 
+// The sum of every kApart-th lane from `lane` on, in the order of folding the vector in halves.
+template <int kApart>
+[[maybe_unused]] inline double folded(Vec value, int lane) {
+  if constexpr (kApart == kLanes) {
+    return value[lane];
+  } else {
+    return folded<2 * kApart>(value, lane) + folded<2 * kApart>(value, lane + kApart);
+  }
+}
+
+// Adds entry i + half to entry i until one is left, so the vectors' width does not change the bits.
+template <std::size_t kCount>
+[[maybe_unused]] inline double folded_sum(std::array<Vec, kCount> partial) {
+  for (int half = kCount / 2; half > 0; half /= 2) {
+    for (int k = 0; k < half; ++k) {
+      partial[k] += partial[k + half];
+    }
+  }
+  return folded<1>(partial[0], 0);
+}
+
 // Bit i is set where a[i] < b[i]. Vector extensions have no portable way to say this.
 [[maybe_unused]] inline unsigned lanes_below(Vec a, Vec b) {
 #if PYFASTSUB_LANES == 8

@@ -1,6 +1,8 @@
 #include "stepwise/local_search.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -21,25 +23,23 @@ LocalSearch::LocalSearch(const Problem& problem, int max_size, std::optional<Cri
     : problem_(problem),
       criterion_(std::move(criterion)),
       stepping_(akaike(problem, max_size)),
-      records_(max_size + 1),
+      records_(max_size + 1, {{}, 0, kInfinity}),
+      confirmed_(records_),
       scorer_(problem) {}
 
-// Says whether the stepper's model is the best of its size so far.
-bool LocalSearch::note(const Stepper& stepper) {
-  Record& record = records_[stepper.size()];
-  const bool is_better = std::max(stepper.rss(), kPerfectFit) < record.model.loss * (1 - kTie);
-  if (is_better) {
-    record = {stepper.model()};
+template <class AnyStepper>
+void LocalSearch::note(const AnyStepper& stepper) {
+  Model& record = records_[stepper.size()];
+  if (std::max(stepper.rss(), kPerfectFit) < record.loss * (1 - kTie)) {
+    record = stepper.model();
+    record.loss = std::max(record.loss, 0.0);
   }
-  return is_better;
 }
 
 const Model& LocalSearch::winner() const {
-  const auto score = [&](const Record& record) {
-    const Model& model = record.model;
+  return *std::ranges::min_element(records_, {}, [&](const Model& model) {
     return std::pair(criterion_->score(model.size, model.loss), model.loss);
-  };
-  return std::ranges::min_element(records_, {}, score)->model;
+  });
 }
 
 // Sizes that cannot win only fill the path, so they are left out where they would be slow.
@@ -84,97 +84,121 @@ void LocalSearch::start(double work, double seconds, Heartbeat& heartbeat) {
 }
 
 // Takes the best move that is not barred, better or worse. A term that has moved is barred for a
-// random while, unless moving it back would set a record.
-void LocalSearch::wander(Stepper& stepper, const Criterion& criterion, bool keeps_size,
+// random while, unless moving it back would set a record. So are the scores of late, since another
+// set of terms with the same score nearly always has the same span.
+template <class AnyStepper>
+void LocalSearch::wander(AnyStepper& stepper, const Criterion& criterion, bool keeps_size,
                          int n_steps) {
+  constexpr double kSameScore = 1e-8;
   std::vector<int> barred_until(problem_.n_terms() + 1);  // the first stands for no term
   const auto score = [&] { return criterion.score(stepper.size(), stepper.rss()); };
+  std::array<double, 16> recent{};
   Model best = stepper.model();
   for (int step = 0; step < n_steps && best.loss > kPerfectFit; ++step) {
-    const double to_beat = criterion.score(best.size, best.loss) * (1 - 1e-9);
+    recent[step % recent.size()] = score();
+    const double to_beat = criterion.score(best.size, best.loss) * (1 - kSameScore);
     const auto is_allowed = [&](const Move& move) {
-      // A move to an equal score is nearly always to a copy of the same span.
-      return std::abs(move.score - score()) > 1e-9 * score() &&
-             (move.score < to_beat ||
-              std::max(barred_until[move.leaving + 1], barred_until[move.entering + 1]) <= step);
+      const auto is_same = [&](double old) {
+        return std::abs(move.score - old) < kSameScore * old;
+      };
+      const int until = std::max(barred_until[move.leaving + 1], barred_until[move.entering + 1]);
+      return move.score < to_beat || (until <= step && std::ranges::none_of(recent, is_same));
     };
     const Move move = keeps_size ? stepper.best_swap(criterion, false, {}, is_allowed)
-                                 : stepper.best_move(criterion, {}, is_allowed);
+                                 : best_move(stepper, criterion, {}, is_allowed);
     if (!stepper.make(move)) {
       break;
     }
     const int n_inside = static_cast<int>(best.terms.size());
     const int n_outside = problem_.n_terms() - n_inside;
-    barred_until[move.leaving + 1] = step + 2 + (random_() % (1 + std::min(n_outside / 2, 12)));
-    barred_until[move.entering + 1] = step + 2 + (random_() % (1 + std::min(n_inside / 2, 12)));
+    barred_until[move.leaving + 1] = step + 3 + (random_() % (1 + std::min(n_outside / 2, 15)));
+    barred_until[move.entering + 1] = step + 1 + (random_() % (2 + std::min(n_inside / 2, 15)));
     barred_until[0] = 0;
     note(stepper);
     if (score() < to_beat) {
       best = stepper.model();
     }
   }
-  stepper.go_to(best.terms);
-}
-
-std::pair<int, int> LocalSearch::sizes_in_play() const {
-  if (!criterion_) {
-    return {0, max_size()};
+  // Half the time the next size starts from wherever this one ended, which spreads the search.
+  if (random_() % 2 == 0 && score() > criterion.score(best.size, best.loss) * (1 + kSameScore)) {
+    stepper.go_to(best.terms);
   }
-  const int size = winner().size;
-  const int reach = 4 + (size / 4);
-  return {size - reach, std::min(size + reach, max_size())};
 }
 
 // Passes go up and down the sizes, so that a good model of one size leads to good ones beside it.
-void LocalSearch::improve(double work, double seconds, Heartbeat& heartbeat) {
-  for (double spent = 0; spent < work && heartbeat.seconds() < seconds; ++n_passes_) {
-    Stepper stepper(problem_, true, heartbeat);  // afresh, so that rounding errors do not pile up
-    const auto may_go_on = [&] {
-      return spent + stepper.work() < work && heartbeat.seconds() < seconds;
-    };
-    const auto [smallest, largest] = sizes_in_play();
-    const int n_steps = std::min(2 + (2 * n_passes_), 30);
-    const auto visit = [&] {
-      note(stepper);
-      wander(stepper, Criterion::of_size(stepper.size()), true, n_steps);
-      const Model& record = records_[stepper.size()].model;
-      if (n_passes_ % 2 == 0 && record.loss < stepper.rss() * (1 - 1e-9)) {
-        stepper.go_to(record.terms);
-      }
-    };
-    if (criterion_) {
+// Each size gets about the same work, so small models, whose steps are cheap, get more steps.
+template <class AnyStepper>
+void LocalSearch::make_passes(AnyStepper& stepper, bool all_sizes,
+                              const std::function<bool()>& may_go_on) {
+  const auto visit = [&](const Move& move) {
+    if (!may_go_on() || !stepper.make(move)) {
+      return false;
+    }
+    note(stepper);
+    const int n_steps = std::min(4 << std::min(n_passes_, 4), 3 + (1000 / (stepper.size() + 1)));
+    wander(stepper, Criterion::of_size(stepper.size()), true, n_steps);
+    const Model& record = records_[stepper.size()];
+    if (n_passes_ % 2 == 0 && record.loss < stepper.rss() * (1 - 1e-8)) {
+      stepper.go_to(record.terms);
+    }
+    return true;
+  };
+  for (; may_go_on(); ++n_passes_) {
+    int smallest = 0;
+    int largest = max_size();
+    if (criterion_ && !all_sizes) {
       stepper.go_to(winner().terms);
-      wander(stepper, *criterion_, false, n_steps);
+      wander(stepper, *criterion_, false, 20);
+      const int reach = 4 + (winner().size / 4);
+      smallest = winner().size - reach;
+      largest = std::min(winner().size + reach, largest);
+    } else {
+      // Large models take long and are seldom wanted, so most passes turn back early.
+      largest = std::max(largest >> std::countr_one(n_passes_ % 8U), std::min(largest, 40));
     }
-    while (may_go_on() && stepper.size() < largest &&
-           stepper.make(stepper.best_addition(stepping_))) {
-      visit();
+    const double before = stepper.work();
+    while (stepper.size() < largest && visit(stepper.best_addition(stepping_))) {
     }
-    while (may_go_on() && stepper.size() > smallest &&
-           stepper.make(stepper.best_removal(stepping_))) {
-      visit();
+    while (stepper.size() > smallest && visit(stepper.best_removal(stepping_))) {
     }
-    while (criterion_ && may_go_on() && stepper.size() < winner().size &&
-           stepper.make(stepper.best_addition(stepping_))) {
-      visit();
+    if (stepper.work() == before) {
+      return;
     }
-    spent += stepper.work() + 1e5;
+  }
+}
+
+void LocalSearch::improve(double work, double seconds, bool all_sizes, Heartbeat& heartbeat) {
+  const auto run = [&](auto stepper) {
+    const double limit = stepper.work() + work;
+    make_passes(stepper, all_sizes,
+                [&] { return stepper.work() < limit && heartbeat.seconds() < seconds; });
+  };
+  if (ColumnStepper::suits(problem_)) {
+    run(ColumnStepper(problem_, products_ ? *products_ : products_.emplace(problem_.root),
+                      heartbeat));
+  } else {
+    run(Stepper(problem_, true, heartbeat));
   }
 }
 
 std::vector<Model> LocalSearch::models(Heartbeat& heartbeat) {
   std::vector<Model> models;
-  for (Record& record : records_) {
-    if (!record.is_scored && record.model.loss < kInfinity) {
+  for (int size = 0; size <= max_size(); ++size) {
+    Model& confirmed = confirmed_[size];
+    if (const Model& record = records_[size];
+        record.loss < kInfinity &&
+        (record.terms != confirmed.terms || confirmed.loss == kInfinity)) {
       heartbeat.beat();
-      const Model scored = scorer_.fit(record.model.terms);
-      // The sweep's rounding errors can hide a dependency.
-      const bool is_sound =
-          scored.size == record.model.size && !scorer_.has_idle_term(scored.terms);
-      record = is_sound ? Record{scored, true} : Record{};
+      // A stepper's rounding errors can flatter a model, or hide a dependency.
+      Model scored = scorer_.fit(record.terms);
+      if (scored.size == size && scored.loss < confirmed.loss &&
+          !scorer_.has_idle_term(scored.terms)) {
+        confirmed = std::move(scored);
+      }
     }
-    if (record.is_scored) {
-      models.push_back(record.model);
+    records_[size] = confirmed;
+    if (confirmed.loss < kInfinity) {
+      models.push_back(confirmed);
     }
   }
   return models;

@@ -2,6 +2,7 @@
 // The same calls always give the same models.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <random>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "base/heartbeat.hpp"
 #include "linear/problem.hpp"
 #include "linear/term_fit.hpp"
+#include "stepwise/column_stepper.hpp"
 #include "stepwise/stepper.hpp"
 #include "tree/model.hpp"
 
@@ -24,29 +26,30 @@ class LocalSearch {
   // descents once half the work or time is gone, and once all is, it goes only as far as the first
   // size that the criterion allows. Work is in the units of Worker::spend.
   void start(double work, double seconds, Heartbeat& heartbeat);
-  // Goes on for about this much work, or for this long.
-  void improve(double work, double seconds, Heartbeat& heartbeat);
+  // Goes on for about this much work, or for this long, over all sizes or those that may win.
+  void improve(double work, double seconds, bool all_sizes, Heartbeat& heartbeat);
 
   // Scored by QR, smallest first.
   std::vector<Model> models(Heartbeat& heartbeat);
 
  private:
-  struct Record {
-    Model model{{}, 0, kInfinity};
-    bool is_scored = false;
-  };
-
   int max_size() const { return static_cast<int>(records_.size()) - 1; }
-  bool note(const Stepper& stepper);
   const Model& winner() const;
   bool is_worth_growing(int size) const;
-  std::pair<int, int> sizes_in_play() const;
-  void wander(Stepper& stepper, const Criterion& criterion, bool keeps_size, int n_steps);
+  template <class AnyStepper>
+  void note(const AnyStepper& stepper);
+  template <class AnyStepper>
+  void wander(AnyStepper& stepper, const Criterion& criterion, bool keeps_size, int n_steps);
+  template <class AnyStepper>
+  void make_passes(AnyStepper& stepper, bool all_sizes, const std::function<bool()>& may_go_on);
 
   const Problem& problem_;
   std::optional<Criterion> criterion_;
-  Criterion stepping_;           // ranks steps that add or remove terms of different widths
-  std::vector<Record> records_;  // per size
+  Criterion stepping_;  // ranks steps that add or remove terms of different widths
+  // Per size: the best by a stepper's figures, and the best that QR has confirmed.
+  std::vector<Model> records_;
+  std::vector<Model> confirmed_;
+  std::optional<CrossProducts> products_;
   TermFit scorer_;
   std::minstd_rand random_;  // NOLINT(bugprone-random-generator-seed): runs must repeat
   int n_passes_ = 0;

@@ -7,12 +7,6 @@
 namespace pyfastsub {
 namespace {
 
-void consider(const Move& move, const Stepper::Filter& filter, Move& best) {
-  if (move.score < best.score * (1 - kTie) && (!filter || filter(move))) {
-    best = move;
-  }
-}
-
 void flip(Choice& choice) { choice = choice == Choice::kIn ? Choice::kOut : Choice::kIn; }
 
 }  // namespace
@@ -92,7 +86,7 @@ Move Stepper::best_addition(const Criterion& criterion, Move best, const Filter&
   for (int term = 0; term < problem_.n_terms(); ++term) {
     if (rules_.may_enter(available, term)) {
       if (const Outcome after = after_toggling(term); after.size > size()) {
-        consider({.entering = term, .score = score_of(criterion, after)}, filter, best);
+        best.consider({.entering = term, .score = score_of(criterion, after)}, filter);
       }
     }
   }
@@ -102,7 +96,7 @@ Move Stepper::best_addition(const Criterion& criterion, Move best, const Filter&
 Move Stepper::best_removal(const Criterion& criterion, Move best, const Filter& filter) {
   for (int term = problem_.n_terms() - 1; term >= 0; --term) {
     if (rules_.may_leave(choices_, term)) {
-      consider({.leaving = term, .score = score_of(criterion, after_toggling(term))}, filter, best);
+      best.consider({.leaving = term, .score = score_of(criterion, after_toggling(term))}, filter);
     }
   }
   return best;
@@ -134,7 +128,7 @@ Move Stepper::best_swap(const Criterion& criterion, bool any_width, Move best,
       const auto bar = [&] { return criterion.loss_at(size(), best.score * (1 - kTie)); };
       sweep_->scan_swaps(leaving, bar(), [&](int entering, double rss) {
         if (rules_.may_enter(choices_, entering) && is_free_of_it(entering)) {
-          consider({leaving, entering, score_of(criterion, {size(), rss})}, filter, best);
+          best.consider({leaving, entering, score_of(criterion, {size(), rss})}, filter);
         }
         return bar();
       });
@@ -147,18 +141,13 @@ Move Stepper::best_swap(const Criterion& criterion, bool any_width, Move best,
       toggle(leaving);
       for (const int entering : rivals) {
         if (const Outcome after = after_toggling(entering); after.size > size()) {
-          consider({leaving, entering, score_of(criterion, after)}, filter, best);
+          best.consider({leaving, entering, score_of(criterion, after)}, filter);
         }
       }
       toggle(leaving);
     }
   }
   return best;
-}
-
-Move Stepper::best_move(const Criterion& criterion, Move best, const Filter& filter) {
-  best = best_addition(criterion, best_removal(criterion, best, filter), filter);
-  return best_swap(criterion, true, best, filter);
 }
 
 bool Stepper::make(const Move& move) {
@@ -225,7 +214,7 @@ void Stepper::descend() {
 }
 
 void Stepper::descend(const Criterion& criterion) {
-  descend_by(criterion, [&](Move bar) { return best_move(criterion, bar); });
+  descend_by(criterion, [&](Move bar) { return best_move(*this, criterion, bar); });
 }
 
 }  // namespace pyfastsub

@@ -15,6 +15,15 @@ namespace pyfastsub {
 constexpr double kTie = 1e-11;
 
 struct Move {
+  using Filter = std::function<bool(const Move&)>;
+
+  // Becomes the other move if that is better, and passes the filter.
+  void consider(const Move& other, const Filter& filter) {
+    if (other.score < score * (1 - kTie) && (!filter || filter(other))) {
+      *this = other;
+    }
+  }
+
   bool exists() const { return leaving >= 0 || entering >= 0; }
 
   int leaving = -1;
@@ -24,7 +33,7 @@ struct Move {
 
 class Stepper {
  public:
-  using Filter = std::function<bool(const Move&)>;
+  using Filter = Move::Filter;
 
   // Starts from the included terms. `reversible` allows removals and swaps.
   Stepper(const Problem& problem, bool reversible, Heartbeat& heartbeat);
@@ -40,7 +49,6 @@ class Stepper {
   Move best_removal(const Criterion& criterion, Move best = {}, const Filter& filter = {});
   Move best_swap(const Criterion& criterion, bool any_width, Move best = {},
                  const Filter& filter = {});
-  Move best_move(const Criterion& criterion, Move best = {}, const Filter& filter = {});
 
   bool make(const Move& move);  // false if there is no such move
   void go_to(const Terms& terms);
@@ -69,5 +77,12 @@ class Stepper {
   std::map<Terms, TermSweep> sweeps_;  // by the bulky terms inside
   TermSweep* sweep_ = nullptr;
 };
+
+template <class AnyStepper>
+Move best_move(AnyStepper& stepper, const Criterion& criterion, Move best,
+               const Move::Filter& filter = {}) {
+  best = stepper.best_addition(criterion, stepper.best_removal(criterion, best, filter), filter);
+  return stepper.best_swap(criterion, true, best, filter);
+}
 
 }  // namespace pyfastsub

@@ -1,38 +1,8 @@
 #include "stepwise/sweep.hpp"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <utility>
-
-namespace pyfastsub {
-namespace {
-
-// Takes multiples of the pivot from every vector, and measures what is left.
-struct Deflation {
-  const double* pivot;
-  const double* multiples;
-  const double* residual;  // y's, afterwards
-  double* squares;
-  double* inners;
-};
-
-// The fit without one of its columns, as a rank-one change to the present one.
-struct Vacancy {
-  const double* overlaps;  // of each column with the one that has left
-  double precision;
-  double lost;  // y's overlap
-  const double* squares;
-  const double* inners;
-  const double* outside;
-  int count;
-};
-
-}  // namespace
-}  // namespace pyfastsub
-
-#define PYFASTSUB_KERNEL "stepwise/loops.hpp"
-#include "simd/for_each_target.hpp"
 
 namespace pyfastsub {
 namespace {
@@ -69,8 +39,8 @@ void Sweep::restart() {
   for (int row = 0; row < root_.n_rows; ++row) {
     std::copy_n(root_.row(row), count, vectors_[row]);
   }
-  PYFASTSUB_DISPATCH(deflate)(
-      vectors_, {pivot_.data(), multiples(), root_.y.data(), lines_[kSquares], lines_[kInners]});
+  loops_.deflate(vectors_,
+                 {pivot_.data(), multiples(), root_.y.data(), lines_[kSquares], lines_[kInners]});
 }
 
 // Sets the pivot to the column's vector, and the multiples to each vector's slope on it.
@@ -79,7 +49,7 @@ void Sweep::project_on(int column) {
     pivot_[row] = vectors_[row][column];
     residual_[row] = pivot_[row] / squares()[column];
   }
-  PYFASTSUB_DISPATCH(inner_products)(vectors_, residual_.data(), multiples());
+  loops_.inner_products(vectors_, residual_.data(), multiples());
 }
 
 // A residual becomes a dual, or the reverse, on division by its square.
@@ -89,8 +59,8 @@ void Sweep::eliminate(int column) {
     residual_[row] = vectors_[row][root_.response] - (pivot_[row] * multiples()[root_.response]);
     vectors_[row][column] /= squares()[column];
   }
-  PYFASTSUB_DISPATCH(deflate)(
-      vectors_, {pivot_.data(), multiples(), residual_.data(), lines_[kSquares], lines_[kInners]});
+  loops_.deflate(vectors_,
+                 {pivot_.data(), multiples(), residual_.data(), lines_[kSquares], lines_[kInners]});
   lines_[kOutside][column] = 1 - outside()[column];
   work_ += ((1.2 * vectors_.rows()) + (0.5 * size())) * vectors_.stride();
 }
@@ -101,13 +71,12 @@ bool Sweep::add(int column) {
   }
   project_on(column);
   if (reversible_) {
-    const auto subtract_multiple = PYFASTSUB_DISPATCH(subtract_multiple);
     Vector& on_entering = coefficients_[column];
     on_entering.assign(multiples(), multiples() + lines_.stride());
     for (const int inside : columns_) {
       const double overlap = coefficients_[inside][column];
-      subtract_multiple(coefficients_[inside].data(), overlap, on_entering.data(),
-                        lines_.columns());
+      loops_.subtract_multiple(coefficients_[inside].data(), overlap, on_entering.data(),
+                               lines_.columns());
       multiples()[inside] = overlap / squares()[column];
     }
   }
@@ -129,11 +98,11 @@ void Sweep::remove(int column) {
     return;
   }
   project_on(column);
-  const auto subtract_multiple = PYFASTSUB_DISPATCH(subtract_multiple);
   const Vector& on_leaving = coefficients_[column];
   for (const int inside : columns_) {
     const double overlap = multiples()[inside];
-    subtract_multiple(coefficients_[inside].data(), overlap, on_leaving.data(), lines_.columns());
+    loops_.subtract_multiple(coefficients_[inside].data(), overlap, on_leaving.data(),
+                             lines_.columns());
     coefficients_[inside][column] = -overlap;
   }
   const double precision = 1 / squares()[column];
@@ -223,21 +192,13 @@ Outcome Sweep::cost(std::span<const int> leaving, const Columns& aliased) const 
 
 void Sweep::scan_swaps(int leaving, double bar,
                        const std::function<double(int, double)>& found) const {
-  const double* overlaps = coefficients_[leaving].data();
-  const double lost = overlaps[root_.response];
-  const double precision = 1 / squares()[leaving];
-  const Vacancy vacancy{overlaps, precision, lost, squares(), inners(), outside(), root_.response};
-  const double rss_without = rss() + (lost * lost * precision);
-  const auto next_replacement = PYFASTSUB_DISPATCH(next_replacement);
-  for (int column = next_replacement(vacancy, rss_without - bar, 0); column < root_.response;
-       column = next_replacement(vacancy, rss_without - bar, column + 1)) {
-    const double freed = overlaps[column] * precision;
-    const double inner = inners()[column] + (freed * lost);
-    const double square = squares()[column] + (freed * overlaps[column]);
-    if (!holds(column) && square > smallest_square_) {
-      bar = found(column, rss_without - (inner * inner / square));
-    }
-  }
+  const Vacancy vacancy{coefficients_[leaving].data(),
+                        1 / squares()[leaving],
+                        squares(),
+                        inners(),
+                        outside(),
+                        root_.response};
+  scan_replacements(loops_, vacancy, smallest_square_, bar, found);
   work_ += 200 + (0.6 * vectors_.stride());
 }
 

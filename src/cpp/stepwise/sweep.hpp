@@ -9,6 +9,7 @@
 
 #include "base/matrix.hpp"
 #include "linear/root.hpp"
+#include "stepwise/loops.hpp"
 
 namespace pyfastsub {
 
@@ -38,8 +39,7 @@ class Sweep {
   // The reverse, if columns that are now `aliased` take the place of those that leave.
   Outcome cost(std::span<const int> leaving, const Columns& aliased) const;
 
-  // Calls found(column, rss) for each column outside the model that would bring the RSS below `bar`
-  // by replacing `leaving`. It returns the bar from then on.
+  // As scan_replacements, for the vacancy that this column would leave.
   void scan_swaps(int leaving, double bar, const std::function<double(int, double)>& found) const;
 
  private:
@@ -58,6 +58,7 @@ class Sweep {
                     int largest_rank) const;
 
   const Root& root_;
+  Loops loops_ = Loops::active();
   bool reversible_;
   double smallest_square_;
   Columns columns_;

@@ -46,14 +46,12 @@ const Root& TermSweep::root_without(const Terms& bulky) {
   moving.push_back(root.response);
 
   LeastSquares fit(root, problem_.is_full_rank());
-  for (const int column : problem_.columns_of(bulky)) {
-    heartbeat_.beat();
-    fit.offer(column);
-  }
+  fit.fit(problem_.columns_of(bulky), [&] { heartbeat_.beat(); });
+  projection_work_ = fit.work();
   bulky_rank_ = fit.size();
   const int n_rows = std::max(root.n_rows - bulky_rank_, 1);
   values_.assign(n_rows * moving.size(), 0);
-  std::vector<double> rotated;
+  LeastSquares::Run rotated;
   for (int place = 0; place < moving.size(); ++place) {
     heartbeat_.beat();
     fit.rotate(moving[place], rotated);

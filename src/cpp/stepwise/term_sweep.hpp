@@ -18,7 +18,7 @@ class TermSweep {
   TermSweep(const Problem& problem, const Terms& bulky, bool reversible, Heartbeat& heartbeat);
 
   Outcome outcome() const { return {bulky_rank_ + sweep_.size(), sweep_.rss()}; }
-  double work() const { return sweep_.work(); }
+  double work() const { return projection_work_ + sweep_.work(); }
 
   void toggle(int term);
   Outcome after_toggling(int term) const;
@@ -34,6 +34,7 @@ class TermSweep {
   const Problem& problem_;
   Heartbeat& heartbeat_;
   int bulky_rank_ = 0;
+  double projection_work_ = 0;
   std::vector<Columns> columns_;  // per term, as the sweep numbers them
   std::vector<int> term_of_;      // per column of the sweep, or -1
   std::vector<double> values_;    // of the next, if there are bulky terms

@@ -67,12 +67,15 @@ bool Incumbents::offer(Model model) {
   }
   update_limit(size);
   if (goal_.criterion && goal_.criterion->allows(size)) {
-    lowest_scores_.push(goal_.criterion->score(size, loss));
-    if (lowest_scores_.size() > goal_.n_best) {
-      lowest_scores_.pop();
-    }
-    for (int other = 0; other <= max_size(); ++other) {
-      update_limit(other);
+    const double score = goal_.criterion->score(size, loss);
+    if (lowest_scores_.size() < goal_.n_best || score < lowest_scores_.top()) {
+      lowest_scores_.push(score);
+      if (lowest_scores_.size() > goal_.n_best) {
+        lowest_scores_.pop();
+      }
+      for (int other = 0; other <= max_size(); ++other) {
+        update_limit(other);
+      }
     }
   }
   ++version_;

@@ -1,8 +1,9 @@
-// An allocator whose blocks start on a cache line, so that no vector load straddles two.
+// Storage that starts on a cache line, so that no vector load straddles two.
 #pragma once
 
 #include <cstddef>
 #include <new>
+#include <vector>
 
 namespace pyfastsub {
 
@@ -15,5 +16,8 @@ struct CacheAligned {
   void deallocate(T* block, std::size_t /*count*/) { operator delete(block, kLine); }
   bool operator==(const CacheAligned&) const = default;
 };
+
+template <typename T>
+using AlignedVector = std::vector<T, CacheAligned<T>>;
 
 }  // namespace pyfastsub
