@@ -48,7 +48,7 @@ def with_products(rng, n, n_variables):
 
 def row_columns(model):
     """The design columns in each row of the path, from its terms' names."""
-    columns = {term.name: term.columns for term in model._design.terms}
+    columns = {term.name: term.columns for term in model._fit.design.terms}
     return [tuple(sorted(j for name in row for j in columns[name])) for row in model.path_.terms]
 
 

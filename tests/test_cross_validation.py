@@ -7,7 +7,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, RepeatedKFold, ShuffleSp
 
 from pyfastsub import PCR, PLS, Lasso, Ridge
 from pyfastsub._design import Rows
-from pyfastsub._selection.cross_validation import FoldErrors
+from pyfastsub._selection.validation import FoldErrors
 
 CASES = datasets.reference_cases("cv")
 

@@ -288,5 +288,6 @@ def test_conversion_of_penalties(case):
     if case["standardize"] and not centred:  # glmnet still scales about the means
         scale = spread(columns, weights, True)
         ours.set_params(standardize=False).fit(columns / scale, y, weights)
-        ours.coef_ /= scale
-    same(coefficients(ours), case["coef"])
+        same([ours.intercept_, *ours.coef_ / scale], case["coef"])
+    else:
+        same(coefficients(ours), case["coef"])

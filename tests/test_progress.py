@@ -3,7 +3,8 @@ import sys
 import pytest
 from datasets import correlated
 
-from pyfastsub import Ridge, progress
+from pyfastsub import Ridge
+from pyfastsub._runtime import progress
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,21 @@
 """Linear model selection on a C++ core."""
 
-from pyfastsub._analysis.all_subsets import r2_shares, rss_spread
+from pyfastsub._analysis.all_subsets import RssSpread, r2_shares, rss_spread
 from pyfastsub._analysis.comparison import compare
-from pyfastsub._analysis.resampling import stability
+from pyfastsub._analysis.resampling import Stability, stability
 from pyfastsub._design import UnseenLevelWarning
+from pyfastsub._estimators import migration as _migration
 from pyfastsub._estimators.average import ModelAverage
+from pyfastsub._estimators.base import DroppedRowsWarning
 from pyfastsub._estimators.best_subset import BestSubset
+from pyfastsub._estimators.fitted import OutsideSpanWarning
 from pyfastsub._estimators.ols import OLS
 from pyfastsub._estimators.projection import PCR, PLS
 from pyfastsub._estimators.shrinkage import Lasso, Ridge
 from pyfastsub._estimators.stepwise import BackwardStepwise, ForwardStepwise
 from pyfastsub._report.plots.bars import plot_shares
 from pyfastsub._report.plots.errors import plot_comparison
-from pyfastsub._solvers.span import OutsideSpanWarning
+from pyfastsub._report.summary import Summary
 
 __all__ = [
     "OLS",
@@ -20,11 +23,15 @@ __all__ = [
     "PLS",
     "BackwardStepwise",
     "BestSubset",
+    "DroppedRowsWarning",
     "ForwardStepwise",
     "Lasso",
     "ModelAverage",
     "OutsideSpanWarning",
     "Ridge",
+    "RssSpread",
+    "Stability",
+    "Summary",
     "UnseenLevelWarning",
     "compare",
     "plot_comparison",
@@ -33,3 +40,9 @@ __all__ = [
     "rss_spread",
     "stability",
 ]
+
+# Pickles and help() then name the public path, which no reorganisation changes.
+_public = {name: globals()[name] for name in __all__}
+for _item in _public.values():
+    _item.__module__ = __name__
+_migration.register_old_modules(_public)

@@ -38,7 +38,6 @@ def pls_components(
 
 # The subset methods
 
-_Models = list[tuple[list[int], int, float]]
 _Scoring = tuple[Floats, Floats]
 _Work = tuple[list[Subproblem], tuple[Any, ...]]
 
@@ -57,6 +56,12 @@ class Basis:
     dependencies: list[Dependency]
     is_wide: bool
     def __init__(self, root: Floats, freedom: float, listener: Listener, /) -> None: ...
+
+# tree/model.hpp
+class Model:
+    terms: list[int]
+    size: int
+    loss: float
 
 # tree/subproblem.hpp
 class Subproblem:
@@ -97,19 +102,21 @@ def stepwise_path(
 # stepwise/local_search.hpp
 class LocalSearch:
     def __init__(self, problem: Problem, max_size: int, scoring: _Scoring | None, /) -> None: ...
-    def start(self, work: float, seconds: float, listener: Listener, /) -> _Models: ...
-    def improve(self, work: float, seconds: float, listener: Listener, /) -> _Models: ...
+    def start(self, work: float, seconds: float, listener: Listener, /) -> list[Model]: ...
+    def improve(
+        self, work: float, seconds: float, all_sizes: bool, listener: Listener, /
+    ) -> list[Model]: ...
 
 def polish(
     problem: Problem, terms: Sequence[int], scoring: _Scoring, listener: Listener, /
-) -> _Models: ...
+) -> Model: ...
 
 # tree/incumbents.hpp
 class Incumbents:
     def __init__(
-        self, n_best: int, ceiling: Floats, scoring: _Scoring | None, models: _Models, /
+        self, n_best: int, ceiling: Floats, scoring: _Scoring | None, models: list[Model], /
     ) -> None: ...
-    def models(self) -> _Models: ...
+    def models(self) -> list[Model]: ...
     def limits(self) -> Floats: ...
 
 # search/best_subset.hpp and search/costs.hpp

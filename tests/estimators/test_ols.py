@@ -5,9 +5,7 @@ import statsmodels.api as sm
 from datasets import correlated
 from numpy.testing import assert_allclose
 
-from pyfastsub import OLS
-from pyfastsub._data.qr_summary import QRSummary
-from pyfastsub._design import read_training_data
+from pyfastsub import OLS, BestSubset
 from pyfastsub._estimators.base import DroppedRowsWarning
 
 CASES = datasets.reference_cases("ols")
@@ -15,9 +13,7 @@ CHOSEN = ["AtBat", "Hits", "Walks", "CRBI", "Division", "PutOuts"]
 
 
 def fit_as_selected(X, y, weights):
-    design, rows = read_training_data(X, y, weights)
-    factor = QRSummary.from_rows(rows.block(slice(None)), rows.weights)
-    return OLS.from_summary(design, factor, design.find_terms(CHOSEN, "terms"))
+    return BestSubset(include=CHOSEN, size=6).fit(X, y, weights).ols()
 
 
 @pytest.mark.parametrize("selected", [False, True])

@@ -30,7 +30,7 @@ def used(model, row):
 def test_leaps_numbers(name):
     case, settings = REFERENCE[name], REFERENCE[name]["settings"]
     X, y = datasets.LOADERS[case["data"]]()
-    X = pd.DataFrame(OLS().fit(X, y)._design.matrix(X), columns=case["columns"])
+    X = pd.DataFrame(OLS().fit(X, y)._fit.design.matrix(X), columns=case["columns"])
     weights = settings["weights"] and 0.5 + np.arange(len(y)) % 5 / 2
     model = BY_METHOD[settings["method"]](include=settings["force_in"])
     variants = [{"method": m, "n_best": settings["nbest"]} for m in METHODS]

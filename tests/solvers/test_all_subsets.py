@@ -18,7 +18,7 @@ def assert_average(model, X, y, rss, weights=None, rtol=1e-8):
     chance = softmax([-(n * np.log(value) + penalty * len(row)) / 2 for row, value in rss.items()])
     fits = [np.append(*refit(X, y, row, weights)) for row in rss]
     assert_allclose([*model.coef_, model.intercept_], chance @ fits, rtol=rtol, atol=1e-10)
-    holds = [[term.columns[0] in row for term in model._design.terms] for row in rss]
+    holds = [[term.columns[0] in row for term in model._fit.design.terms] for row in rss]
     assert_allclose(model.inclusion_, chance @ holds, rtol=rtol, atol=1e-12)
     assert_allclose(model.top_models_.weight, np.sort(chance)[::-1][:10], rtol=rtol)
 

@@ -24,7 +24,7 @@ def greedy_path(rss, terms, n, forward, per_column=2):
 
 
 def term_columns(model):
-    return [term.columns for term in model._design.terms]
+    return [term.columns for term in model._fit.design.terms]
 
 
 @BOTH
@@ -49,7 +49,9 @@ def test_keeps_to_the_hierarchy(selector):
     y = 3 * design[:, 8] + rng.standard_normal(40)
     model = selector(formula=formula).fit(table, y)
     rss = rules.filter(qr_rss(design, y))
-    assert row_columns(model) == greedy_path(rss, term_columns(model), 40, selector._forward)
+    assert row_columns(model) == greedy_path(
+        rss, term_columns(model), 40, selector is ForwardStepwise
+    )
 
 
 @BOTH

@@ -1,30 +1,29 @@
 """Summaries of all the subsets that are not models: shares of R², and the spread of RSS."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyfastsub._data.sample import Sample
-from pyfastsub._design import Design
-from pyfastsub._estimators.searching import ExactModel
+from pyfastsub._design import Design, pair_with_rows
+from pyfastsub._estimators import storage
+from pyfastsub._estimators.average import ModelAverage
+from pyfastsub._estimators.base import check_y_varies
 from pyfastsub._report.plots.canvas import Axes
 from pyfastsub._report.plots.spread import draw_spread
 from pyfastsub._runtime.allowance import Allowance
 from pyfastsub._runtime.parameters import check_count
 from pyfastsub._runtime.progress import ProgressOption
-from pyfastsub._runtime.types import Floats
+from pyfastsub._runtime.threads import blas_threads_for
+from pyfastsub._runtime.types import Floats, Ints
 from pyfastsub._solvers.all_subsets import count_by_rss, shapley_shares
 from pyfastsub._solvers.subsets import SubsetProblem
 
-Result = TypeVar("Result")
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class RssSpread:
-    """How RSS is spread over all the subsets of each size.
+    """What `rss_spread` returns: how RSS is spread over all the models of each size.
 
     Attributes
     ----------
@@ -34,11 +33,29 @@ class RssSpread:
         By size, the number of models in each bin of RSS.
     edges : array
         The bins' edges, evenly spaced from the full model's RSS to the TSS.
+    sizes, extremes, bins : arrays
+        The index of those tables, the lowest and highest RSS, and the counts.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> rss_spread(*load_diabetes(return_X_y=True), n_bins=50).counts.shape
+    (11, 50)
     """
 
-    table: pd.DataFrame
-    counts: pd.DataFrame
+    sizes: Ints
+    extremes: Floats
+    bins: Ints
     edges: Floats
+
+    @property
+    def counts(self) -> pd.DataFrame:
+        return pd.DataFrame(self.bins, pd.Index(self.sizes, name="size"))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        lowest, highest = self.extremes.T
+        return self.counts.sum(axis=1).to_frame("n_models").assign(lowest=lowest, highest=highest)
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
         """The cloud of all the subsets, with the best of each size joined along its lower edge."""
@@ -46,6 +63,9 @@ class RssSpread:
 
     def __repr__(self) -> str:
         return repr(self.table)
+
+    __getstate__ = storage.to_state
+    __setstate__ = storage.from_state
 
 
 def r2_shares(
@@ -66,56 +86,91 @@ def r2_shares(
 ) -> pd.Series:
     """The Shapley (LMG) split of the full model's R² among the terms.
 
-    A term's share is what it adds to R², averaged over all orders of entry. Terms in `include`
-    enter before all others; an interaction may enter before its parts. The other parameters are
-    those of `ModelAverage`.
+    A term's share is what it adds to R², averaged over all orders of entry. An interaction may
+    enter before its parts, and then spans what a formula of it alone would.
+
+    Parameters
+    ----------
+    X, y, sample_weight
+        A table or array, the response, and precision weights.
+    include, exclude : list, optional
+        Terms, by name or position, that enter before all others, or never.
+    terms : dict, optional
+        {"name": [columns]}: further columns that enter together.
+    time_limit : float, optional
+        Seconds. Running out of them raises TimeoutError.
+    executor : concurrent.futures.Executor or Dask client, optional
+        Spreads the work over its workers.
+    fit_intercept : bool, default True
+        Without an intercept, R² is uncentred.
+    formula : str, optional
+        A right-hand side over X's columns.
+    missing : "raise" or "drop", default "raise"
+        "drop" leaves out incomplete rows.
+    n_jobs, progress
+        Threads, by default all the cores; and whether to show a bar, by default after a second.
+
+    Returns
+    -------
+    Series
+        The share of each term.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> shares = r2_shares(*load_diabetes(return_X_y=True, as_frame=True))
+    >>> shares.nlargest(2).round(2).to_dict()
+    {'bmi': 0.15, 's5': 0.12}
     """
-    options = dict(locals(), hierarchy=False)
-
-    def summarise(design: Design, problem: SubsetProblem, allowance: Allowance) -> pd.Series:
-        shares = problem.candidates.by_design_term(design, shapley_shares(problem, allowance))
-        return pd.Series(shares, index=[term.name for term in design.terms], name="r2_share")
-
-    return _Summariser(summarise).apply(**options)
+    design, problem, allowance = _pose("Sharing R²", **locals(), hierarchy=False)
+    values = problem.candidates.by_design_term(design, shapley_shares(problem, allowance))
+    name = "r2_share" if fit_intercept else "uncentred_r2_share"
+    return pd.Series(values, index=[term.name for term in design.terms], name=name)
 
 
 def rss_spread(
     X: Any, y: Any, sample_weight: Any = None, *, n_bins: int = 200, **options: Any
 ) -> RssSpread:
-    """Count every subset by size and RSS. `options` are those of `r2_shares`, and `hierarchy`."""
+    """Count every model of the terms by its size and RSS.
+
+    Parameters
+    ----------
+    X, y, sample_weight
+        A table or array, the response, and precision weights.
+    n_bins : int, default 200
+        The number of equal bins of RSS.
+    **options
+        `include`, `exclude`, `terms` and `hierarchy`, which say what the models are;
+        `fit_intercept`, `formula` and `missing`, which say how X is read; and `time_limit`,
+        `executor`, `n_jobs` and `progress`. All are as on `ModelAverage`.
+
+    Returns
+    -------
+    RssSpread
+        With a `table` by size, the `counts` between `edges`, and `plot()`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> rss_spread(*load_diabetes(return_X_y=True)).table["n_models"].tolist()
+    [1, 10, 45, 120, 210, 252, 210, 120, 45, 10, 1]
+    """
     check_count("n_bins", n_bins)
-
-    def summarise(_: Design, problem: SubsetProblem, allowance: Allowance) -> RssSpread:
-        counts, edges, lowest, highest = count_by_rss(problem, n_bins, allowance)
-        sizes = pd.Index(np.flatnonzero(counts.any(axis=1)), name="size")
-        tss = problem.summary.tss
-        table = {
-            "n_models": counts[sizes].sum(axis=1),
-            "lowest": lowest[sizes] * tss,
-            "highest": highest[sizes] * tss,
-        }
-        return RssSpread(
-            pd.DataFrame(table, sizes), pd.DataFrame(counts[sizes], sizes), edges * tss
-        )
-
-    return _Summariser(summarise).apply(X, y, sample_weight, **options)
+    if unknown := options.keys() - (ModelAverage().get_params().keys() - {"criterion", "n_top"}):
+        raise TypeError(f"Unknown parameters: {', '.join(sorted(unknown))}.")
+    _, problem, allowance = _pose("Scoring all subsets", X, y, sample_weight, **options)
+    counts, edges, extremes = count_by_rss(problem, n_bins, allowance)
+    sizes, tss = np.flatnonzero(counts.any(axis=1)), problem.summary.tss
+    return RssSpread(sizes, extremes[sizes] * tss, counts[sizes], edges * tss)
 
 
-class _Summariser(ExactModel, Generic[Result]):
-    """Takes a summary down the estimators' road from a table to a posed problem."""
-
-    def __init__(self, summarise: Callable[[Design, SubsetProblem, Allowance], Result]) -> None:
-        super().__init__()
-        self.include = self.exclude = self.terms = self.time_limit = self.executor = None
-        self.hierarchy = True
-        self._summarise = summarise
-
-    def apply(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Result:
-        if unknown := options.keys() - vars(self).keys():
-            raise TypeError(f"Unknown parameters: {', '.join(sorted(unknown))}.")
-        self.__dict__.update(options)
-        return self.fit(X, y, sample_weight)._result
-
-    def _fit(self, design: Design, sample: Sample) -> None:
-        problem = self._pose(sample.whole, self._candidates(design))
-        self._result = self._summarise(design, problem, self._allowance())
+def _pose(
+    label: str, X: Any, y: Any, sample_weight: Any, **options: Any
+) -> tuple[Design, SubsetProblem, Allowance]:
+    """The problem that `ModelAverage` would sum over."""
+    settings = ModelAverage(**options)
+    settings._check_settings()
+    design, sample = settings._read(X, *pair_with_rows(X, y, sample_weight, None))
+    with blas_threads_for(sample.rows.n_rows, sample.rows.n_columns, sample.n_threads):
+        check_y_varies(sample)
+    return design, *settings._pose(design, sample, label)

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from pyfastsub._analysis.refitting import make_refitter
-from pyfastsub._data.splits import DEFAULT_FOLDS, make_splits, reads_groups
+from pyfastsub._data.splits import DEFAULT_FOLDS, check_cv, make_splits, reads_groups
 from pyfastsub._design import pair_with_rows
-from pyfastsub._runtime.parameters import check_n_jobs, check_option, reject
+from pyfastsub._runtime.parameters import check_n_jobs, check_progress, check_seed, reject
 from pyfastsub._runtime.progress import Progress, ProgressOption
 from pyfastsub._runtime.threads import resolve_n_jobs, thread_map
 from pyfastsub._runtime.types import Floats
-from pyfastsub._selection.cross_validation import FoldErrors, check_cv_parameters
+from pyfastsub._selection.validation import FoldErrors
 
 
 def compare(
@@ -39,14 +39,18 @@ def compare(
     ----------
     estimators : list, or dict by name
         Ours, or any scikit-learn regressors. They are cloned, not changed.
-    cv, random_state
-        The outer folds, given as for an estimator.
+    X, y
+        A table or array in memory, and the response.
+    cv : int, "loo", float, splitter or list of splits, optional
+        The outer folds: by default ten.
+    random_state : int, default 0
+        Shuffles the rows, or the groups, for those folds.
     sample_weight
         Weights the errors and the fits: in a pipeline, that of every step that takes weights.
     groups
         A label per row. The outer folds and our estimators' inner ones keep each group whole.
     n_jobs, progress
-        As for an estimator.
+        Threads, by default all the cores; and whether to show a bar, by default after a second.
 
     Returns
     -------
@@ -55,11 +59,19 @@ def compare(
         its weight, and `cv_se` its standard error. `excess` is the distance to the best `cv_mse`,
         and `excess_se` its standard error fold by fold, the one by which to judge a difference.
         `size` is the mean number of nonzero coefficients.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> compare([OLS(), BestSubset(size=2)], X, y)["size"].to_dict()
+    {'OLS': 10.0, 'BestSubset': 2.0}
     """
     named = _by_name(estimators)
-    check_cv_parameters(cv, "min", random_state)
-    check_n_jobs(n_jobs)
-    check_option("progress", progress, ("auto", True, False))
+    check_cv(cv)
+    check_seed("random_state", random_state)
+    check_n_jobs("n_jobs", n_jobs)
+    check_progress("progress", progress)
     y, sample_weight, groups = pair_with_rows(X, y, sample_weight, groups)
     refitters = [make_refitter(each, X, y, sample_weight, groups) for each in named.values()]
     if groups is not None and not reads_groups(cv):

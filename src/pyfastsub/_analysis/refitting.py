@@ -40,7 +40,7 @@ class OwnRefitter:
     """
 
     def __init__(self, estimator: LinearModel, X: Any, y: Any, weights: Any, groups: Any) -> None:
-        estimator._check_parameters()
+        estimator._check_settings()
         self.estimator, self._y = clone(estimator).set_params(progress=False), np.asarray(y)
         self._design, sample = estimator._read(X, y, weights, None)
         self._rows = sample.rows
@@ -73,7 +73,8 @@ class OwnRefitter:
         given = (np.empty((len(train), 0)), self._y[train], groups)
         model = clone(self.estimator)
         n_threads = resolve_n_jobs(model.n_jobs)
-        model._fit_sample(self._design, Sample(subset, bool(model.fit_intercept), n_threads, given))
+        sample = Sample(subset, bool(model.fit_intercept), n_threads, given)
+        model._fit = model._fit_sample(self._design, sample)
         return model, rows
 
 

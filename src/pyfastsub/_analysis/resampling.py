@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,21 +13,23 @@ from sklearn.pipeline import Pipeline
 from pyfastsub._analysis.refitting import check_takes_weights, make_refitter
 from pyfastsub._data.splits import generator, number_groups
 from pyfastsub._design import pair_with_rows
+from pyfastsub._estimators import storage
 from pyfastsub._estimators.base import LinearModel
 from pyfastsub._report.plots.bars import draw_proportions
 from pyfastsub._report.plots.canvas import Axes
 from pyfastsub._report.summary import Summary
 from pyfastsub._runtime.parameters import (
-    check_integer,
     check_n_jobs,
-    check_option,
+    check_progress,
+    check_seed,
+    integer,
     is_number,
+    one_of,
     reject,
 )
 from pyfastsub._runtime.progress import Progress, ProgressOption
 from pyfastsub._runtime.threads import resolve_n_jobs, thread_map
-from pyfastsub._runtime.types import Ints
-from pyfastsub._selection.cross_validation import check_random_state_parameter
+from pyfastsub._runtime.types import Bools, Ints
 
 _MOST_PRINTED_TERMS = 30
 
@@ -48,11 +50,27 @@ class Stability:
         The terms chosen on all the rows.
     description : str
         The selector and the resamples, in words.
+    terms, is_chosen : list of str, array
+        The columns and the values of `choices`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> stability(BestSubset(), *load_diabetes(return_X_y=True), 20).choices.shape
+    (20, 10)
     """
 
-    choices: pd.DataFrame
+    terms: list[str]
+    is_chosen: Bools
     selected: list[str]
     description: str
+
+    __getstate__ = storage.to_state
+    __setstate__ = storage.from_state
+
+    @property
+    def choices(self) -> pd.DataFrame:
+        return pd.DataFrame(self.is_chosen, columns=self.terms).rename_axis(index="resample")
 
     @property
     def frequency(self) -> pd.Series:
@@ -60,9 +78,8 @@ class Stability:
 
     @property
     def models(self) -> pd.DataFrame:
-        names = self.choices.columns.to_numpy()
-        counts = Counter(tuple(names[row]) for row in self.choices.to_numpy(bool)).most_common()
-        rows = [(terms, count / len(self.choices)) for terms, count in counts]
+        counts = Counter(tuple(compress(self.terms, row)) for row in self.is_chosen).most_common()
+        rows = [(terms, count / len(self.is_chosen)) for terms, count in counts]
         return pd.DataFrame(rows, columns=["terms", "frequency"])
 
     def summary(self) -> Summary:
@@ -123,6 +140,9 @@ def stability(
         `BestSubset`, a stepwise method or `Lasso`; a scikit-learn selector; or a pipeline, whose
         last selector counts. It is cloned, not changed. If criterion="auto" means BIC on all the
         rows, it does on the resamples too.
+    X, y
+        A table or array in memory, and the response.
+    n_resamples : int, default 200
     scheme : "subsample" or "bootstrap", default "subsample"
         A subsample is drawn without replacement, so it is a true sample and criteria keep their
         meaning. Being smaller, it finds weak terms less often. A bootstrap sample is drawn with
@@ -138,13 +158,25 @@ def stability(
     random_state
         Seeds the draws. The result does not depend on `n_jobs`.
     n_jobs, progress
-        As for an estimator.
+        Threads, by default all the cores; and whether to show a bar, by default after a second.
+
+    Returns
+    -------
+    Stability
+        With the `frequency` of each term, the `models` chosen, and `plot()`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> stability(BestSubset(), X, y, 20).frequency[["age", "bmi"]].to_dict()
+    {'age': 0.0, 'bmi': 1.0}
     """
-    check_integer("n_resamples", n_resamples, 1)
-    check_option("scheme", scheme, ("subsample", "bootstrap"))
-    check_random_state_parameter(random_state)
-    check_n_jobs(n_jobs)
-    check_option("progress", progress, ("auto", True, False))
+    integer(1)("n_resamples", n_resamples)
+    one_of("subsample", "bootstrap")("scheme", scheme)
+    check_seed("random_state", random_state)
+    check_n_jobs("n_jobs", n_jobs)
+    check_progress("progress", progress)
     _check_selector(estimator)
     y, sample_weight, groups = pair_with_rows(X, y, sample_weight, groups)
     is_own = isinstance(estimator, LinearModel)
@@ -183,7 +215,7 @@ def stability(
         f"{'subsamples' if scheme == 'subsample' else 'bootstrap samples'} of {n_draws} from "
         f"{n_units} {'rows' if groups is None else 'groups'}"
     )
-    return Stability(_tabulate(read(whole).offered, choices), read(whole).chosen, description)
+    return Stability(*_tabulate(read(whole).offered, choices), read(whole).chosen, description)
 
 
 def _check_selector(estimator: Any) -> None:
@@ -232,7 +264,7 @@ def _drawer(n_units: int, n_draws: int, replace: bool, random_state: Any) -> Cal
 
 
 def _own_choice(model: Any) -> _Choice:
-    return _Choice([term.name for term in model._design.terms], model.selected_)
+    return _Choice([term.name for term in model._fit.design.terms], model.selected_)
 
 
 def _foreign_choice(model: Any) -> _Choice:
@@ -245,11 +277,8 @@ def _foreign_choice(model: Any) -> _Choice:
     return _Choice(offered, [name for name, is_in in zip(offered, support, strict=True) if is_in])
 
 
-def _tabulate(offered: list[str], choices: list[_Choice]) -> pd.DataFrame:
+def _tabulate(offered: list[str], choices: list[_Choice]) -> tuple[list[str], Bools]:
     """A pipeline may make other columns on a resample than on all the rows, so names are pooled."""
-    names = pd.Index(list(dict.fromkeys(chain(offered, *(choice.offered for choice in choices)))))
-    place = {name: j for j, name in enumerate(names)}
-    table = np.zeros((len(choices), len(names)), bool)
-    for row, choice in zip(table, choices, strict=True):
-        row[[place[name] for name in choice.chosen]] = True
-    return pd.DataFrame(table, columns=names).rename_axis(index="resample")
+    names = list(dict.fromkeys(chain(offered, *(choice.offered for choice in choices))))
+    chosen = [set(choice.chosen) for choice in choices]
+    return names, np.array([[name in terms for name in names] for terms in chosen], bool)

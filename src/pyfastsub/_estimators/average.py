@@ -1,5 +1,6 @@
 """The average of all subset models."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -7,119 +8,127 @@ import pandas as pd
 
 from pyfastsub._data.sample import Sample
 from pyfastsub._design import Design
-from pyfastsub._estimators.searching import ExactModel
-from pyfastsub._estimators.subsets import subset_columns
+from pyfastsub._estimators.base import LinearModel
+from pyfastsub._estimators.declarations import estimator, fit_of, fitted, setting
+from pyfastsub._estimators.fitted import Averaging, Fit, Submodel, Training
+from pyfastsub._report.coefficients import dependency_notes
 from pyfastsub._report.plots.bars import draw_proportions
 from pyfastsub._report.plots.canvas import Axes
 from pyfastsub._report.plots.subsets import draw_top_map
-from pyfastsub._runtime.parameters import check_count, check_option
-from pyfastsub._runtime.progress import ProgressOption
+from pyfastsub._runtime.allowance import Allowance
+from pyfastsub._runtime.executors import check_executor
+from pyfastsub._runtime.parameters import check_count, check_flag, number, one_of
+from pyfastsub._runtime.progress import Progress
 from pyfastsub._runtime.types import Floats
 from pyfastsub._selection.criteria import LIKELIHOOD_CRITERIA, Criteria
+from pyfastsub._selection.subset_paths import dependencies_in, subset_columns
 from pyfastsub._solvers.all_subsets import average_models
+from pyfastsub._solvers.subsets import Candidates, SubsetProblem
 
 
-class ModelAverage(ExactModel):
-    """Every subset of the terms, weighted by exp(-criterion / 2). Exact: nothing is sampled.
+def _inclusion(fit: Fit) -> pd.Series:
+    names = [term.name for term in fit.design.terms]
+    return pd.Series(fit.details.inclusion, index=names, name="inclusion")
 
-    A subset with an idle term, or with no residual freedom, has weight 0. Perfect fits share
-    all the weight, in proportion to exp(-penalty / 2).
+
+@estimator
+class ModelAverage(LinearModel):
+    """Every model of the terms, weighted by exp(-criterion / 2). Exact: nothing is sampled.
+
+    A set of terms in which one adds nothing is the smaller model, and counts once. A saturated
+    model has weight 0. Perfect fits share all the weight, in proportion to exp(-penalty / 2).
+    `coef_` is the weighted mean over the models, with 0 where one leaves a column out.
 
     Parameters
     ----------
     criterion : "auto", "bic", "aic", "aicc", "ebic" or "ebicc", default "auto"
+        "auto" is "bic" with at least five rows per candidate column, and else "ebicc".
     n_top : int, default 10
         The length of `top_models_`.
-    time_limit, executor
-        See `ExactModel`. Running out of time raises TimeoutError.
-    include, exclude, terms, hierarchy
-        See `TermModel`.
-    fit_intercept, formula, missing, n_jobs, progress
-        See `LinearModel`.
+    include, exclude : list, optional
+        Terms, by name or position, that are in every model or in none.
+    terms : dict, optional
+        {"name": [columns]}: further columns that move together.
+    hierarchy : bool, default True
+        A formula's interaction or power enters only with the terms that it contains.
+    time_limit : float, optional
+        Seconds. Running out of them raises TimeoutError.
+    {executor}
 
     Attributes
     ----------
-    coef_, intercept_
-        Weighted means over the models, counting 0 where a model leaves a column out.
     inclusion_ : Series
         Per term, the weight of the models that hold it.
     top_models_ : DataFrame
         terms, size, rss, r2, the criterion and weight, heaviest first.
+    criterion_ : str
+        The criterion that gave the weights.
+    dependencies_ : dict
+        For each design column that is a linear combination of earlier ones, their names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> ModelAverage().fit(X, y).inclusion_[["age", "bmi"]].round(2).to_dict()
+    {'age': 0.05, 'bmi': 1.0}
     """
 
-    criterion: str
-    n_top: int
+    criterion: str = setting("auto", one_of("auto", *LIKELIHOOD_CRITERIA))
+    _: KW_ONLY
+    n_top: int = setting(10, check_count)
+    include: Any = None
+    exclude: Any = None
+    terms: Any = None
+    hierarchy: bool = setting(True, check_flag)
+    time_limit: float | None = setting(None, number(0))
+    executor: Any = setting(None, check_executor)
 
-    def __init__(
-        self,
-        criterion: str = "auto",
-        *,
-        n_top: int = 10,
-        include: Any = None,
-        exclude: Any = None,
-        terms: Any = None,
-        hierarchy: bool = True,
-        time_limit: float | None = None,
-        executor: Any = None,
-        fit_intercept: bool = True,
-        formula: str | None = None,
-        missing: str = "raise",
-        n_jobs: int | None = None,
-        progress: ProgressOption = "auto",
-    ) -> None:
-        self._keep_parameters(locals())
-
-    @property
-    def inclusion_(self) -> pd.Series:
-        self._check_fitted()
-        names = [term.name for term in self._design.terms]
-        return pd.Series(self._inclusion, index=names, name="inclusion")
-
-    @property
-    def top_models_(self) -> pd.DataFrame:
-        self._check_fitted()
-        return pd.DataFrame(self._top_models)
+    inclusion_ = fitted(_inclusion)
+    top_models_ = fitted(lambda fit: pd.DataFrame(fit.details.top_models))
+    criterion_ = fitted(lambda fit: fit.details.criterion)
+    dependencies_ = fitted(lambda fit: fit.details.dependencies)
 
     def plot_inclusion(self, *, max_terms: int = 60, ax: Axes | None = None) -> Axes:
         """A bar for each of the `max_terms` terms with the highest `inclusion_`."""
-        return draw_proportions(self.inclusion_, "Inclusion probability", max_terms, ax)
+        return draw_proportions(_inclusion(fit_of(self)), "Inclusion probability", max_terms, ax)
 
     def plot_subsets(self, *, max_terms: int = 60, ax: Axes | None = None) -> Axes:
         """Which terms are in each of `top_models_`."""
-        return draw_top_map(self.top_models_, max_terms, ax)
+        return draw_top_map(pd.DataFrame(fit_of(self).details.top_models), max_terms, ax)
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_option("criterion", self.criterion, ("auto", *LIKELIHOOD_CRITERIA))
-        check_count("n_top", self.n_top)
+    def _pose(self, design: Design, sample: Sample, label: str) -> tuple[SubsetProblem, Allowance]:
+        candidates = Candidates.of(design, self.include, self.exclude, self.hierarchy)
+        problem, bar = SubsetProblem(sample.whole, candidates), Progress(self.progress, label)
+        return problem, Allowance.of(self.time_limit, bar, self.n_jobs, self.executor)
 
-    def _fit(self, design: Design, sample: Sample) -> None:
-        problem = self._pose(sample.whole, self._candidates(design))
+    def _solve(self, training: Training, sample: Sample) -> Fit:
+        design, span = training.design, None
+        problem, allowance = self._pose(design, sample, "Averaging")
         criteria = Criteria.of(problem)
-        self.criterion_ = criteria.resolve(self.criterion)
-        scoring = criteria.scoring(self.criterion_, problem.largest_size(None))
-        average = average_models(problem, scoring, self.n_top, self._allowance())
-        coef, intercept = sample.whole.unscale(average.scaled)
-        self.coef_, self.intercept_ = coef, float(intercept)
-        self._inclusion = problem.candidates.by_design_term(design, average.inclusion)
+        name = criteria.resolve(self.criterion)
+        scoring = criteria.scoring(name, problem.largest_size(None))
+        average = average_models(problem, scoring, self.n_top, allowance)
 
         columns = subset_columns(design, problem, average.models) | {"weight": average.weights}
         columns |= criteria.table(average.models.sizes, average.models.unexplained)
-        self._top_models = {
-            name: [columns[name][row] for row in average.top]
-            for name in ("terms", "size", "rss", "r2", self.criterion_, "weight")
-        }
+        shown = "terms", "size", "rss", "r2", name, "weight"
+        top_models = {title: [columns[title][row] for row in average.top] for title in shown}
+        inclusion = problem.candidates.by_design_term(design, average.inclusion)
+        details = Averaging(name, inclusion, top_models, dependencies_in(design, problem))
+        if details.dependencies and not problem.core.basis.is_wide:
+            submodel = Submodel(design, np.flatnonzero(inclusion).tolist())
+            span = submodel.span(submodel.summary(sample.whole))
+        coef, intercept = sample.whole.unscale(average.scaled)
+        return Fit(training, coef, float(intercept), span=span, details=details)
 
-    def _summary_facts(self) -> dict[str, Any]:
-        weights = self._top_models["weight"]
-        return {
-            "weighted by": list(self._top_models)[-2],
+    def _describe(self, fit: Any) -> tuple[dict[str, Any], dict[str, Floats], list[str]]:
+        weights, inclusion = fit.details.top_models["weight"], np.zeros(len(fit.coef))
+        for term, value in zip(fit.design.terms, fit.details.inclusion, strict=True):
+            inclusion[list(term.columns)] = value
+        facts = {
+            "weighted by": fit.details.criterion,
             "weight of the best model": f"{weights[0]:.3g}",
             f"weight of the best {len(weights)}": f"{sum(weights):.3g}",
         }
-
-    def _summary_columns(self) -> dict[str, Floats]:
-        inclusion = np.zeros(len(self.coef_))
-        for term, value in zip(self._design.terms, self._inclusion, strict=True):
-            inclusion[list(term.columns)] = value
-        return {"inclusion": inclusion}
+        return facts, {"inclusion": inclusion}, dependency_notes(fit.details.dependencies)

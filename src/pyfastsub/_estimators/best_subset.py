@@ -1,32 +1,37 @@
 """Exact best-subset selection."""
 
+import math
 import warnings
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
-from pyfastsub._data.sample import Sample
-from pyfastsub._design import Design
-from pyfastsub._estimators.base import Idle
-from pyfastsub._estimators.searching import ExactModel
+from pyfastsub._estimators.declarations import estimator, fitted, setting
+from pyfastsub._estimators.fitted import Selection
 from pyfastsub._estimators.subsets import SubsetModel
-from pyfastsub._runtime.allowance import TimeLimit
-from pyfastsub._runtime.parameters import check_count, check_number, check_option
-from pyfastsub._runtime.progress import ProgressOption
+from pyfastsub._runtime.allowance import Allowance, TimeLimit, check_time_limit
+from pyfastsub._runtime.executors import check_executor
+from pyfastsub._runtime.parameters import check_count, number, one_of
+from pyfastsub._runtime.progress import Progress
+from pyfastsub._runtime.types import Floats
 from pyfastsub._solvers.best_subset import best_subsets
 from pyfastsub._solvers.feasibility import is_quick
 from pyfastsub._solvers.proof import Goal, Proof
 from pyfastsub._solvers.scoring import Scoring
-from pyfastsub._solvers.subsets import SubsetProblem, Subsets
+from pyfastsub._solvers.subsets import SubsetProblem
+
+# Of the allowance, for proving every size where only the choice was asked for.
+_SHARE_FOR_ALL_SIZES = 0.4
 
 
-class BestSubset(SubsetModel, ExactModel):
+@estimator
+class BestSubset(SubsetModel):
     """The subset of terms with the least RSS at each size, proven, and the best by a criterion.
 
-    Among models whose RSS agree to eleven digits, the one with the earliest columns wins. The
-    answer does not depend on the method, the threads or the executor.
+    A model is the span of its terms. Among models whose RSS agree to eleven digits, the one with
+    the earliest terms wins. The answer does not depend on the method, the threads or the executor.
 
     Parameters
     ----------
@@ -40,131 +45,92 @@ class BestSubset(SubsetModel, ExactModel):
     tolerance : float, default 0
         Accept an RSS within this relative distance of the optimum.
     time_limit : "auto", float or None, default "auto"
-        A budget of work, or seconds; then return the best found, with bounds, and warn.
-    executor
-        See `ExactModel`.
-    criterion, size, max_size, cv, rule, random_state
-        See `SubsetModel`.
-    include, exclude, terms, hierarchy
-        See `TermModel`.
-    fit_intercept, formula, missing, n_jobs, progress
-        See `LinearModel`.
+        "auto" is a budget of work worth about 30 s on one core, under which every run chooses the
+        same model. A number is seconds, and None runs to the proof. Folds share the limit. A search
+        that is stopped returns the best found, with `gap_`, and gives a ConvergenceWarning.
+    {executor}
 
     Attributes
     ----------
-    selected_ : list of str
-        The chosen terms.
-    optimal_ : bool
-        Whether the choice is proven.
-    path_ : DataFrame
-        As in `SubsetModel`, with each row's `optimal` flag and `rss_bound`, a proven lower bound.
+    gap_ : float
+        No model's criterion beats the chosen one's by more than this; 0 when `optimal_`. With
+        `size` or cross-validation, the same for the RSS at the chosen size. `path_` has each row's
+        `optimal` flag, and `rss_bound`, a proven lower bound on its RSS.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = BestSubset().fit(X, y)
+    >>> model.selected_, model.optimal_
+    (['sex', 'bmi', 'bp', 's3', 's5'], True)
+    >>> model.at(size=2).selected_
+    ['bmi', 's5']
     """
 
-    def __init__(
-        self,
-        criterion: str = "auto",
-        *,
-        size: int | None = None,
-        max_size: int | None = None,
-        n_best: int = 1,
-        include: Any = None,
-        exclude: Any = None,
-        terms: Any = None,
-        hierarchy: bool = True,
-        method: str = "auto",
-        all_sizes: bool | str = "auto",
-        tolerance: float = 0.0,
-        time_limit: TimeLimit = "auto",
-        executor: Any = None,
-        cv: Any = None,
-        rule: str | None = None,
-        random_state: Any = 0,
-        fit_intercept: bool = True,
-        formula: str | None = None,
-        missing: str = "raise",
-        n_jobs: int | None = None,
-        progress: ProgressOption = "auto",
-    ) -> None:
-        self._keep_parameters(locals())
+    _: KW_ONLY
+    n_best: int = setting(1, check_count)
+    method: str = setting("auto", one_of("auto", "bound", "exhaustive"))
+    all_sizes: bool | str = setting("auto", one_of("auto", True, False))
+    tolerance: float = setting(0.0, number(0, 1e6))
+    time_limit: TimeLimit = setting("auto", check_time_limit)
+    executor: Any = setting(None, check_executor)
 
-    n_best: int
-    method: str
-    all_sizes: bool | str
-    tolerance: float
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_count("n_best", self.n_best)
-        check_option("method", self.method, ("auto", "bound", "exhaustive"))
-        check_option("all_sizes", self.all_sizes, ("auto", True, False))
-        check_number("tolerance", self.tolerance, 0, 1e6)
-        if not self.all_sizes and self._validates():
-            raise ValueError(
-                "Cross-validation compares the best model of every size, so all_sizes cannot be "
-                "False. Use max_size to shorten the search."
-            )
-
-    def _idle_parameters(self) -> Iterator[Idle]:
-        yield from super()._idle_parameters()
-        if self.size is not None and self.criterion != "cv":
-            yield "criterion", "auto", f"size={self.size}"
-
-    def _fit(self, design: Design, sample: Sample) -> None:
-        self._is_complete = self._is_proven = True
-        self.gap_ = 0.0
-        super()._fit(design, sample)
-        self.optimal_ = self._is_proven
-        if not self._is_complete:
-            proven = "is proven, but not every row of path_" if self.optimal_ else "is not proven"
-            message = (
-                f"time_limit={self.time_limit} stopped the search. The chosen model {proven}: see "
-                "the columns optimal and rss_bound of path_."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    gap_ = fitted(lambda fit: fit.details.gap)
 
     def _search(
-        self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int
-    ) -> tuple[Subsets, dict[str, Any]]:
-        goal = self._goal(problem, self.n_best)
-        wanted = is_quick(problem, goal) if self.all_sizes == "auto" else self.all_sizes
-        self._has_all_sizes = bool(wanted) or scoring is None
-        goal = replace(goal, scoring=scoring, all_sizes=self._has_all_sizes)
-        proof = best_subsets(problem, goal, self._allowance(n_searches))
-        self._record(proof, scoring)
-        further = {"optimal": proof.optimal, "rss_bound": proof.bounds * problem.summary.tss}
-        return proof.subsets, further
+        self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int, *, is_fold: bool
+    ) -> Proof:
+        bar = Progress(not is_fold and self.progress, "Searching")
+        allowance = Allowance.of(self.time_limit, bar, self.n_jobs, self.executor, n_searches)
+        largest, n_best = problem.largest_size(self.max_size), 1 if is_fold else self.n_best
+        goal = Goal(largest, n_best, scoring, True, self.method == "exhaustive", self.tolerance)
+        if n_searches > 1 or (self.all_sizes and self.all_sizes != "auto"):
+            return best_subsets(problem, goal, allowance)
+        if self.all_sizes and is_quick(problem, goal):
+            if goal.exhaustive:  # which takes as long for the choice alone
+                return best_subsets(problem, goal, allowance)
+            proof = best_subsets(problem, goal, allowance.set_aside(_SHARE_FOR_ALL_SIZES))
+            if proof.is_complete:
+                return proof
+        return best_subsets(problem, replace(goal, all_sizes=False), allowance)
 
-    def _search_fold(self, problem: SubsetProblem, n_searches: int) -> Subsets:
-        allowance = self._allowance(n_searches, is_shown=False)
-        proof = best_subsets(problem, self._goal(problem, 1), allowance)
-        self._record(proof, None)
-        return proof.subsets
+    def _idle_settings(self) -> Iterator[tuple[str, str]]:
+        yield from super()._idle_settings()
+        if self.size is not None and self.criterion != "cv":
+            yield "criterion", f"size={self.size}"
+        if not self.all_sizes and self._validates():
+            yield "all_sizes", "cross-validation, which compares the best model of every size"
 
-    def _goal(self, problem: SubsetProblem, n_best: int) -> Goal:
-        largest = problem.largest_size(self.max_size)
-        return Goal(largest, n_best, None, True, self.method == "exhaustive", self.tolerance)
-
-    def _record(self, proof: Proof, scoring: Scoring | None) -> None:
-        """Note whether this search leaves the choice in doubt."""
-        if not proof.is_complete:
-            self._is_complete = False
-        if proof.is_complete and not self.tolerance:
-            return
-        if scoring is None:
-            in_doubt = not proof.optimal[proof.subsets.ranks == 1].all()
-        else:
-            row = scoring.winner(proof.subsets.sizes, proof.subsets.unexplained)
-            self.gap_, is_proven = proof.gap(scoring, row)
-            in_doubt = not is_proven
-        if in_doubt:
-            self._is_proven = False
-
-    def _why_no_size(self) -> str:
-        if not self._is_complete:
+    def _why_no_size(self, found: Any) -> str:
+        if not found.is_complete:
             return "time_limit may have stopped the search before it found one."
-        if not self._has_all_sizes:
+        if not found.has_all_sizes:
             return "The search proved only its choice; all_sizes=True finds every size that exists."
-        return super()._why_no_size()
+        return "A size counts independent columns, and terms enter whole."
 
-    def _summary_facts(self) -> dict[str, Any]:
-        return {**super()._summary_facts(), "proven optimal": "yes" if self.optimal_ else "no"}
+    def _warn_if_stopped(self, searches: Sequence[Any], details: Selection) -> None:
+        if all(search.is_complete for search in searches):
+            return
+        measure = "RSS at that size" if details.criterion in (None, "cv") else details.criterion
+        if details.is_optimal:
+            state = "is proven, but not every row of path_ is"
+        elif details.gap < math.inf:
+            state = (
+                f"is not proven: another's {measure} could be better by {details.gap:.3g} (gap_)"
+            )
+        else:
+            state = "is not proven, and nothing bounds how much better another could be"
+        message = (
+            f"time_limit={self.time_limit!r} stopped the search. The chosen model {state}. To go "
+            "further give time_limit in seconds, or narrow the search with max_size, include or "
+            "exclude."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+
+    def _describe(self, fit: Any) -> tuple[dict[str, Any], dict[str, Floats], list[str]]:
+        facts, columns, notes = super()._describe(fit)
+        facts["proven optimal"] = "yes" if fit.details.is_optimal else "no"
+        if not (fit.details.is_optimal or math.isnan(fit.details.gap)):
+            facts["gap"] = fit.details.gap
+        return facts, columns, notes

@@ -1,82 +1,107 @@
 """Ordinary least squares with classical inference."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc, stdtr, stdtrit
+from scipy.special import stdtr, stdtrit
 
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._data.sample import Sample
-from pyfastsub._design import Design, pair_with_rows
-from pyfastsub._estimators.base import INTERCEPT, LinearModel, term_columns
+from pyfastsub._design import pair_with_rows
+from pyfastsub._estimators.base import LinearModel
+from pyfastsub._estimators.declarations import estimator, fit_of, fitted
+from pyfastsub._estimators.fitted import Classical, Fit, Submodel, Training
+from pyfastsub._report.coefficients import INTERCEPT
 from pyfastsub._report.summary import Summary
-from pyfastsub._runtime.parameters import check_option, is_number, reject
-from pyfastsub._runtime.types import Floats, Ints
-from pyfastsub._solvers.least_squares import LeastSquares
-from pyfastsub._solvers.span import Span
+from pyfastsub._runtime.parameters import is_number, one_of, reject
+from pyfastsub._solvers.inference import Inference
 
-# A leverage this near 1 belongs to a row that the others cannot predict.
-_FULL_LEVERAGE = 1 - 1e-10
+_LABELS = {
+    "rse": "RSE",
+    "df_residual": "df",
+    "r2": "R²",
+    "adj_r2": "adjusted R²",
+    "f_statistic": "F",
+    "f_pvalue": "p(F)",
+}
 
 
+def _statistic(name: str) -> fitted:
+    return fitted(lambda fit: fit.details.inference.statistics[name])
+
+
+def _submodel(fit: Fit) -> Submodel:
+    return Submodel(fit.design, fit.selected())
+
+
+def _aliased(fit: Fit) -> list[str]:
+    names = _submodel(fit).names
+    return [names[j] for j in np.flatnonzero(fit.details.inference.is_aliased)]
+
+
+def classical_fit(
+    training: Training, terms: Sequence[int], summary: QRSummary, sample: Sample | None = None
+) -> Fit:
+    """From the summary of these terms' `Submodel`. Without a sample, they count as selected."""
+    submodel, inference = Submodel(training.design, terms), Inference.of(summary)
+    press = np.nan if sample is None else sample.total(inference.press)
+    coef = submodel.on_design(inference.coef)
+    span = submodel.span(summary, np.flatnonzero(~inference.is_aliased))
+    details = Classical(inference, press, is_selected=sample is None)
+    return Fit(training, coef, inference.intercept, tuple(terms), span, details=details)
+
+
+@estimator
 class OLS(LinearModel):
     """Least squares on all the terms, with the standard errors, tests and intervals of R's `lm`.
 
-    A column that depends on earlier ones gets coefficient 0 and standard error NaN. A new row that
-    breaks the dependency gives an `OutsideSpanWarning`.
-
-    Parameters
-    ----------
-    fit_intercept, formula, missing, n_jobs, progress
-        See `LinearModel`.
-
     Attributes
     ----------
-    stderr_, intercept_stderr_
+    stderr_, intercept_stderr_ : array, float
         The standard errors of `coef_` and `intercept_`.
-    rss_, rse_, df_residual_
+    rss_, rse_, df_residual_ : float, float, int
         The weighted residual sum of squares, the residual standard error and its freedom.
-    r2_, adj_r2_, f_statistic_, f_pvalue_
+    r2_, adj_r2_, f_statistic_, f_pvalue_ : float
         Against the model with only the intercept, or with nothing if there is none.
     press_ : float
         The weighted sum of squared leave-one-out errors. It is NaN if some row has leverage 1, and
         for a selected model's `ols()`, which has no rows: use `press(X, y)` there.
     aliased_ : list of str
-        The columns that depend on earlier ones.
+        The columns that depend on earlier ones. They get coefficient 0 and standard error NaN.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> OLS(formula="bmi + bp").fit(X, y).conf_int().round(1)
+                 lower  upper
+    (Intercept) -247.3 -159.9
+    bmi            7.1    9.9
+    bp             0.9    1.8
     """
 
-    @classmethod
-    def from_summary(
-        cls,
-        design: Design,
-        summary: QRSummary,
-        terms: Sequence[int],
-        *,
-        columns: Ints | None = None,
-        n_dropped: int = 0,
-        press: float = np.nan,
-    ) -> Self:
-        """The fit on terms that a search chose. It predicts from the same X.
-
-        `summary` is of the whole design, or else of the sorted design `columns`.
-        """
-        model = cls(fit_intercept=summary.centred)
-        model._adopt(design, summary.n_rows, n_dropped)
-        kept = np.arange(summary.n_columns) if columns is None else columns
-        sums = [kept.searchsorted(lent) for _, lent in design.borrowed_by(terms)]
-        own = kept.searchsorted(term_columns(design, terms))
-        places = np.append(own, len(kept) + np.arange(len(sums)))
-        model._infer(summary.with_sums(sums).take(places), terms, is_selected=True)
-        model.press_ = press
-        return model
+    coef_names_ = fitted(lambda fit: _submodel(fit).names)
+    _coef_ = fitted(lambda fit: fit.details.inference.coef)
+    stderr_ = fitted(lambda fit: fit.details.inference.stderr)
+    intercept_stderr_ = fitted(lambda fit: fit.details.inference.intercept_stderr)
+    press_ = fitted(lambda fit: fit.details.press)
+    aliased_ = fitted(_aliased)
+    rss_ = _statistic("rss")
+    rse_ = _statistic("rse")
+    df_residual_ = _statistic("df_residual")
+    r2_ = _statistic("r2")
+    adj_r2_ = _statistic("adj_r2")
+    f_statistic_ = _statistic("f_statistic")
+    f_pvalue_ = _statistic("f_pvalue")
 
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """The `lower` and `upper` confidence limits of each coefficient, the intercept first."""
-        names, estimate, stderr = self._estimates()
-        margin = self._quantile(level) * stderr
-        return pd.DataFrame({"lower": estimate - margin, "upper": estimate + margin}, index=names)
+        table = self._estimates()
+        margin = self._quantile(level) * table["stderr"]
+        return pd.DataFrame({"lower": table["coef"] - margin, "upper": table["coef"] + margin})
 
     def predict_interval(
         self, X: Any, kind: str = "prediction", level: float = 0.95, sample_weight: Any = None
@@ -86,166 +111,73 @@ class OLS(LinearModel):
         `kind="confidence"` bounds the mean response. `kind="prediction"` bounds a new observation,
         whose precision is `sample_weight` (1 by default).
         """
-        check_option("kind", kind, ("prediction", "confidence"))
+        one_of("prediction", "confidence")("kind", kind)
         _, sample_weight, _ = pair_with_rows(X, None, sample_weight, None)
-        centre = self.predict(X)
-        variance = self._variance(self._centred(self._matrix(X, warn=False)))
+        fit = fit_of(self)
+        centre, inference = fit.predict(X), fit.details.inference
+        variance = inference.variance(_submodel(fit).matrix(X, warn=False))
         if kind == "prediction":
             weights = np.asarray(1 if sample_weight is None else sample_weight, dtype=np.float64)
             if weights.shape not in ((), centre.shape) or not (weights > 0).all():
                 raise ValueError("sample_weight must be a positive number, or one for each row.")
             variance += 1 / weights
-        margin = self._quantile(level) * self.rse_ * np.sqrt(variance)
+        margin = self._quantile(level) * inference.statistics["rse"] * np.sqrt(variance)
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame({"lower": centre - margin, "upper": centre + margin}, index=index)
 
     def press(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """PRESS, given again the rows that the model was fitted on."""
-        self._check_fitted()
+        fit = fit_of(self)
         y, sample_weight, _ = pair_with_rows(X, y, sample_weight, None)
-        rows = np.column_stack([self._matrix(X, warn=True), y]).astype(np.float64)
-        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
-        if self.missing == "drop":
-            complete = ~np.isnan(rows.sum(axis=1) + (0 if weights is None else weights))
-            rows, weights = rows[complete], None if weights is None else weights[complete]
-        n_rows = len(rows) if weights is None else np.count_nonzero(weights)
-        if n_rows != self.n_rows_:
-            raise ValueError(f"PRESS needs the {self.n_rows_} training rows, not {n_rows} rows.")
-        return self._press([(rows, weights)])
+        matrix = _submodel(fit).matrix(X, warn=True)
+        weights = np.ones(len(matrix)) if sample_weight is None else sample_weight
+        rows = np.column_stack([matrix, y, weights]).astype(np.float64)
+        rows = rows[(rows[:, -1] > 0) & ~np.isnan(rows).any(axis=1)]
+        if len(rows) != (n_rows := fit.training.n_rows):
+            raise ValueError(f"PRESS needs the {n_rows} training rows, not {len(rows)} rows.")
+        return float(fit.details.inference.press([(rows[:, :-1], rows[:, -1])]))
 
     def summary(self) -> Summary:
         """The classical table: estimates, standard errors, t and p, with RSE, F and PRESS."""
-        names, estimate, stderr = self._estimates()
-        with np.errstate(divide="ignore", invalid="ignore"):
-            t = estimate / stderr
-        p = 2 * stdtr(self.df_residual_, -np.abs(t))
-        columns = {"coef": estimate, "stderr": stderr, "t": t, "p": p}
-        facts = {
-            "RSE": self.rse_,
-            "df": self.df_residual_,
-            "R²": self.r2_,
-            "adjusted R²": self.adj_r2_,
-            "F": self.f_statistic_,
-            "p(F)": self.f_pvalue_,
-            "PRESS": self.press_,
-        }
-        terms = [self._design.terms[term].name for term in self._terms] * self._is_selected
-        unnamed = [term for term in terms if not any(term in name for name in names)]
-        title, notes = self._summary_title(), self._summary_notes()
-        return Summary(title, self._label_r2(facts), names, columns, notes, unnamed=unnamed)
-
-    def _fit(self, design: Design, sample: Sample) -> None:
-        self._infer(sample.whole, range(len(design.terms)), is_selected=False)
-        self.press_ = sample.total(self._press)
-
-    def _infer(self, summary: QRSummary, terms: Sequence[int], *, is_selected: bool) -> None:
-        self._terms, self._is_selected = sorted(terms), is_selected
-        self._columns = term_columns(self._design, terms)
-        self.coef_names_ = [self._design.coef_names[j] for j in self._columns]
-        self.coef_names_ += [name for name, _ in self._design.borrowed_by(terms)]
-        fit = LeastSquares.of(summary)
-        # What intervals need: the means, and a square root of the inverse cross-products.
-        size, self._total_weight = summary.n_columns, summary.total_weight
-        self._origin, self._offset, _ = summary.moments
-        self._whitening = np.zeros((size, len(fit.columns)))
-        self._whitening[fit.columns] = fit.inverse * fit.summary.inverse_norm[:, None]
-
-        rank, free_rows = len(fit.columns), summary.n_rows - summary.centred
-        self.rss_, self.df_residual_ = fit.unexplained * summary.tss, free_rows - rank
-        unexplained = np.float64(fit.unexplained if summary.norm[-1] else np.nan)
-        freedom = self.df_residual_ or np.nan
-        self.rse_ = float(summary.norm[-1] * np.sqrt(fit.unexplained / freedom))
-        self.r2_ = float(1 - unexplained)
-        self.adj_r2_ = float(1 - unexplained * free_rows / freedom)
-        with np.errstate(divide="ignore"):
-            self.f_statistic_ = float(self.r2_ / (rank or np.nan) / unexplained * freedom)
-        self.f_pvalue_ = float(fdtrc(rank, freedom, self.f_statistic_))
-
-        coef, self.stderr_ = np.zeros(size), np.full(size, np.nan)
-        coef[fit.columns], intercept = fit.summary.unscale(fit.scaled.copy())
-        self.stderr_[fit.columns] = self.rse_ * np.hypot.reduce(
-            self._whitening[fit.columns], axis=1, initial=0
-        )
-        self.coef_, self.intercept_ = coef, float(intercept)
-        at_zero = self._variance(self._centred(np.zeros((1, size))))
-        self.intercept_stderr_ = self.rse_ * float(np.sqrt(at_zero[0]))
-        self._span = span = Span.of(summary, fit.columns)
-        self.aliased_ = [] if span is None else [self.coef_names_[j] for j in span.aliased]
-        if span is not None:
-            probe = self._on_design(span.probe)
-            aliased = self._on_design(np.isin(span.columns, span.aliased) * 1.0).nonzero()[0]
-            self._span = Span(np.arange(len(probe)), aliased, probe, span.shift)
-
-    def _design_coef(self) -> Floats:
-        return self._on_design(self.coef_)
-
-    def _on_design(self, values: Floats) -> Floats:
-        coef, n_own = np.zeros(len(self._design.coef_names)), len(self._columns)
-        coef[self._columns] = values[:n_own]
-        for value, (_, lent) in zip(
-            values[n_own:], self._design.borrowed_by(self._terms), strict=True
-        ):
-            coef[list(lent)] += value
-        return coef
-
-    def _matrix(self, X: Any, *, warn: bool) -> Floats:
-        design = self._design
-        if not design.borrowed_by(self._terms):
-            return design.matrix(X, self._terms, warn=warn)
-        spread = np.array([self._on_design(unit) for unit in np.eye(len(self.coef_names_))])
-        lenders = [i for i, term in enumerate(design.terms) if spread[:, term.columns].any()]
-        return design.matrix(X, lenders, warn=warn) @ spread[:, term_columns(design, lenders)].T
-
-    def _centred(self, rows: Floats) -> Floats:
-        """Centre rows of X, or of [X y], in place."""
-        rows -= self._origin[: rows.shape[1]]
-        rows -= self._offset[: rows.shape[1]]
-        return rows
-
-    def _variance(self, centred: Floats) -> Floats:
-        """The variance of the fitted value at each row, in units of the error variance."""
-        whitened = centred[:, : len(self._whitening)] @ self._whitening
-        variance: Floats = np.einsum("ij,ij->i", whitened, whitened)
-        return variance + bool(self.fit_intercept) / self._total_weight
-
-    def _press(self, blocks: Iterable[tuple[Floats, Floats | None]]) -> float:
-        total = 0.0
-        for rows, given_weights in blocks:
-            weights = 1.0 if given_weights is None else given_weights
-            residual = self._centred(rows) @ np.append(-self.coef_, 1)
-            leverage = weights * self._variance(rows)
-            if leverage.max() > _FULL_LEVERAGE:
-                return np.nan
-            total += np.sum(weights * (residual / (1 - leverage)) ** 2)
-        return float(total)
-
-    def _estimates(self) -> tuple[list[str], Floats, Floats]:
-        self._check_fitted()
-        if not self.fit_intercept:
-            return self.coef_names_, self.coef_, self.stderr_
-        stderr = np.append(self.intercept_stderr_, self.stderr_)
-        return [INTERCEPT, *self.coef_names_], np.append(self.intercept_, self.coef_), stderr
-
-    def _quantile(self, level: float) -> float:
-        if not (is_number(level) and 0 < level < 1):
-            reject("level", level, "a number between 0 and 1, such as 0.95")
-        return float(stdtrit(self.df_residual_, (1 + level) / 2))
-
-    def _summary_notes(self) -> list[str]:
+        fit, table = fit_of(self), self._estimates()
+        statistics, is_selected = fit.details.inference.statistics, fit.details.is_selected
+        table["t"] = table["coef"] / table["stderr"]
+        table["p"] = 2 * stdtr(statistics["df_residual"], -table["t"].abs())
+        facts = {label: statistics[name] for name, label in _LABELS.items()}
         notes = []
-        if self.aliased_:
-            notes.append(
-                f"Not estimable, being constant or dependent on earlier columns: "
-                f"{', '.join(self.aliased_)}."
-            )
-        if not self.df_residual_:
+        if aliased := _aliased(fit):
+            cause = "being constant or dependent on earlier columns"
+            notes.append(f"Not estimable, {cause}: {', '.join(aliased)}.")
+        if not statistics["df_residual"]:
             notes.append("No degrees of freedom are left to estimate the error from.")
-        if self._is_selected:
+        if is_selected:
             notes.append(
                 "These p-values and intervals assume that the terms were fixed beforehand. They "
                 "were selected on the same rows, so the p-values are too small and the intervals "
                 "too narrow."
             )
-        if self._is_selected and np.isnan(self.press_):
             notes.append("PRESS needs the rows: call press(X, y).")
-        return notes
+        names, terms = list(table.index), [fit.design.terms[i].name for i in fit.selected()]
+        return replace(
+            self._heading(facts | {"PRESS": fit.details.press}, notes),
+            names=names,
+            columns=table.to_dict("list"),
+            unnamed=[t for t in terms if is_selected and not any(t in name for name in names)],
+        )
+
+    def _solve(self, training: Training, sample: Sample) -> Fit:
+        return classical_fit(training, range(len(training.design.terms)), sample.whole, sample)
+
+    def _estimates(self) -> pd.DataFrame:
+        fit = fit_of(self)
+        inference, first = fit.details.inference, 0 if fit.training.has_intercept else 1
+        columns = {
+            "coef": np.append(fit.intercept, inference.coef),
+            "stderr": np.append(inference.intercept_stderr, inference.stderr),
+        }
+        return pd.DataFrame(columns, index=[INTERCEPT, *_submodel(fit).names]).iloc[first:].copy()
+
+    def _quantile(self, level: float) -> float:
+        if not (is_number(level) and 0 < level < 1):
+            reject("level", level, "a number between 0 and 1, such as 0.95")
+        return float(stdtrit(self.df_residual_, (1 + level) / 2))

@@ -1,34 +1,52 @@
 """Principal components regression and partial least squares."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import TransformerMixin
 
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._data.sample import Sample
-from pyfastsub._design import Design
-from pyfastsub._estimators.base import Idle
-from pyfastsub._estimators.selector import Transformer
-from pyfastsub._estimators.tuned import TunedModel
-from pyfastsub._runtime.parameters import check_integer, is_integer, reject
-from pyfastsub._runtime.progress import ProgressOption
-from pyfastsub._runtime.types import Floats, Ints
-from pyfastsub._selection.cross_validation import cross_validate
-from pyfastsub._selection.path import Path
-from pyfastsub._solvers.components import Components
-from pyfastsub._solvers.pcr import principal_components
+from pyfastsub._estimators import paths
+from pyfastsub._estimators.base import LinearModel
+from pyfastsub._estimators.declarations import estimator, fit_of, fitted, setting
+from pyfastsub._estimators.fitted import Fit, Training, term_columns
+from pyfastsub._estimators.transforming import input_names
+from pyfastsub._runtime.parameters import (
+    check_flag,
+    check_seed,
+    integer,
+    is_integer,
+    one_or_several,
+    reject,
+)
+from pyfastsub._runtime.types import Floats
+from pyfastsub._selection.grids import component_counts
+from pyfastsub._selection.path import Path, choose
+from pyfastsub._selection.validation import cross_validate
+from pyfastsub._solvers.components import Components, Loadings, pls_components, principal_components
 from pyfastsub._solvers.penalised import Penalised
-from pyfastsub._solvers.pls import pls_components
 
-# All the components of wide data would take several times its memory, so its path starts short.
-_MOST_PATH_VALUES = 100_000
-_FEWEST_COMPONENTS = 20
+_check_counts = one_or_several(lambda n: is_integer(n) and n >= 0, "an integer of at least 0")
 
 
-class Projection(Transformer, TunedModel):
-    """Least squares on the first few components. `transform` gives their scores.
+def _count(fit: Any) -> int:
+    return int(fit.path.columns["n_components"][fit.path.row])
+
+
+def _importance(fit: Fit) -> Floats:
+    count = _count(fit)
+    squares: Floats = fit.details.y_shares[:count] @ fit.details.weights[:count] ** 2
+    return np.sqrt(squares / (squares.mean() or 1))
+
+
+@estimator
+class Projection(TransformerMixin, LinearModel):
+    """Least squares on the first few components. A subclass implements `_extract`.
 
     Parameters
     ----------
@@ -38,10 +56,8 @@ class Projection(Transformer, TunedModel):
     max_components : int, optional
         The end of the path. By default it is the rank. For large, wide data it is 20 or more, and
         doubles while the best value is in the last quarter.
-    standardize, include, cv, rule, random_state
-        See `TunedModel`. Included terms are regressed out before components are formed.
-    fit_intercept, formula, missing, n_jobs, progress
-        See `LinearModel`.
+    {shrinking}
+    {validation}
 
     Attributes
     ----------
@@ -49,192 +65,137 @@ class Projection(Transformer, TunedModel):
         The number in the model that `coef_` and `intercept_` describe.
     weights_, loadings_ : arrays of shape (len(coef_), n_components_)
         Each component's direction among the standardised columns, of length 1; and the slope of
-        each standardised column on its score.
+        each standardised column on its score. `transform` gives the scores.
     explained_variance_ratio_ : array of shape (n_components_,)
         The share of the variance of the standardised columns that each component explains.
     path_ : DataFrame
-        n_components, x_variance (the cumulative share), rss and r2; and after cross-validation
-        cv_mse and cv_se. `coef_path_` and `intercept_path_` have the models.
+        A row per model: n_components, x_variance (the cumulative share), rss and r2; and after
+        cross-validation cv_mse and cv_se.
+    {path}
     """
 
-    _along = "n_components"
-    n_components: Any
-    max_components: int | None
+    n_components: Any = setting(None, _check_counts)
+    _: KW_ONLY
+    max_components: int | None = setting(None, integer(0))
+    standardize: bool = setting(True, check_flag)
+    include: Any = None
+    cv: Any = setting(None, paths.check_folds)
+    rule: str | None = setting(None, paths.check_rule)
+    random_state: Any = setting(0, check_seed)
 
-    def __init__(
-        self,
-        n_components: Any = None,
-        *,
-        max_components: int | None = None,
-        standardize: bool = True,
-        include: Any = None,
-        cv: Any = None,
-        rule: str | None = None,
-        random_state: Any = 0,
-        fit_intercept: bool = True,
-        formula: str | None = None,
-        missing: str = "raise",
-        n_jobs: int | None = None,
-        progress: ProgressOption = "auto",
-    ) -> None:
-        self._keep_parameters(locals())
-
-    @property
-    def weights_(self) -> Floats:
-        return self._weights[: self.n_components_].T
-
-    @property
-    def loadings_(self) -> Floats:
-        return self._loadings[: self.n_components_].T
-
-    @property
-    def explained_variance_ratio_(self) -> Floats:
-        return self._variance_ratio[: self.n_components_]
+    n_components_ = fitted(_count)
+    weights_ = fitted(lambda fit: fit.details.weights[: _count(fit)].T)
+    loadings_ = fitted(lambda fit: fit.details.loadings[: _count(fit)].T)
+    explained_variance_ratio_ = fitted(lambda fit: fit.details.x_shares[: _count(fit)])
+    path_, coef_path_, intercept_path_, chosen_row_ = paths.ATTRIBUTES
+    plot_path, plot_cv = paths.plot_path, paths.plot_cv
 
     def at(self, *, n_components: int) -> Self:
         """The fitted model for another `n_components` of `path_`."""
-        self._check_fitted()
-        counts = self._path.columns["n_components"].tolist()
+        counts = paths.path_of(self).columns["n_components"].tolist()
         if not (is_integer(n_components) and n_components in counts):
             allowed = f"one of those in path_, which runs from {counts[0]} to {counts[-1]}"
             reject("n_components", n_components, allowed)
-        return self._at_row(counts.index(n_components), n_components=n_components)
+        return paths.at_row(self, counts.index(n_components), n_components=n_components)
 
     def transform(self, X: Any) -> Any:
         """The scores of each row on the `n_components_` components."""
-        self._check_fitted()
-        return (self._design.matrix(X) - self._mean) @ self._rotations[: self.n_components_].T
+        fit = fit_of(self)
+        return (fit.design.matrix(X) - fit.details.mean) @ fit.details.rotations[: _count(fit)].T
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the scores, such as "pls0"."""
-        self._input_names(input_features)
+        input_names(self, input_features)
         prefix = type(self).__name__.lower()
-        return np.array([f"{prefix}{k}" for k in range(self.n_components_)], dtype=object)
+        return np.array([f"{prefix}{k}" for k in range(_count(fit_of(self)))], dtype=object)
+
+    def _solve(self, training: Training, sample: Sample) -> Fit:
+        design, most, is_fixed = training.design, self.max_components, bool(self._fixed_by())
+        counts = None if self.n_components is None else np.unique(np.array(self.n_components, int))
+        if counts is not None and most is not None and counts[-1] > most:
+            reject("n_components", self.n_components, f"at most max_components={most}")
+        if counts is not None and most is None:
+            most = int(counts[-1])
+        unpenalised = term_columns(design, design.find_terms(self.include, "include"))
+        pose = partial(Penalised, unpenalised=unpenalised, standardize=self.standardize)
+        problem = pose(sample.whole)
+
+        def on_fold(train: QRSummary) -> Floats:
+            fold = pose(train)
+            return self._extract(fold, grid[-1]).path(fold, grid)
+
+        for wanted in component_counts(problem, most):
+            components = self._extract(problem, wanted)
+            end = components.count_within_rank(problem, wanted)
+            grid = (
+                np.arange(end + 1) if counts is None or is_fixed else np.unique(counts.clip(0, end))
+            )
+            errors = cross_validate(sample, on_fold, self.progress)
+            if errors is None or end < wanted or 4 * errors.choose("min") <= 3 * end:
+                break
+        loadings = Loadings.of(problem, components, end)
+        labels = {
+            "n_components": grid,
+            "x_variance": np.append(0, loadings.x_shares).cumsum()[grid],
+        }
+        path = Path.from_scaled(problem.summary, components.path(problem, grid), labels)
+        row = min(int(self.n_components), end) if is_fixed else None
+        return Fit.chosen(training, choose(path, row, errors, self.rule), loadings)
 
     def _extract(self, problem: Penalised, count: int) -> Components:
         raise NotImplementedError
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_integer("max_components", self.max_components, 0, optional=True)
-
     def _fixed_by(self) -> str | None:
         return f"n_components={self.n_components}" if is_integer(self.n_components) else None
 
-    def _idle_parameters(self) -> Iterator[Idle]:
-        yield from super()._idle_parameters()
+    def _idle_settings(self) -> Iterator[tuple[str, str]]:
+        yield from super()._idle_settings()
         if isinstance(self.n_components, Iterable):
-            yield "max_components", None, "a list for n_components"
+            yield "max_components", "a list for n_components"
 
-    def _fit(self, design: Design, sample: Sample) -> None:
-        counts = self._given_counts()
-        unpenalised = self._unpenalised_columns(design)
-        is_fixed = is_integer(self.n_components)
-        self._split(sample)
-        problem = Penalised(sample.whole, unpenalised, self.standardize)
-
-        def solve(train: QRSummary) -> Floats:
-            fold = Penalised(train, unpenalised, self.standardize)
-            return self._extract(fold, grid[-1]).path(fold, grid)
-
-        for wanted in self._path_ends(problem, counts):
-            components = self._extract(problem, wanted)
-            end = components.count_within_rank(problem, wanted)
-            grid = np.arange(end + 1)
-            if counts is not None and not is_fixed:
-                grid = np.unique(np.minimum(counts, end))
-            errors = cross_validate(sample, solve, self.progress) if sample.splits else None
-            if errors is None or end < wanted or 4 * errors.choose("min") <= 3 * end:
-                break
-
-        self._describe(problem, components, end)
-        x_variance = np.append(0, self._variance_ratio).cumsum()[grid]
-        labels = {"n_components": grid, "x_variance": x_variance}
-        path = Path.from_scaled(problem.summary, components.path(problem, grid), labels)
-        self._set_path(path, min(int(self.n_components), end) if is_fixed else None, errors)
-
-    def _path_ends(self, problem: Penalised, counts: Ints | None) -> Iterator[int]:
-        """Where the path ends, and where next if the best value is near that end."""
-        limit = problem.max_rank
-        if self.max_components is not None:
-            limit = min(limit, self.max_components)
-        elif counts is not None:
-            limit = min(limit, int(counts[-1]))
-        elif problem.is_wide:
-            end = max(_FEWEST_COMPONENTS, _MOST_PATH_VALUES // problem.summary.n_columns)
-            while end < limit:
-                yield end
-                end *= 2
-        yield limit
-
-    def _given_counts(self) -> Ints | None:
-        if self.n_components is None:
-            return None
-        counts = np.array(self.n_components, dtype=object, ndmin=1).tolist()
-        if not (counts and all(is_integer(count) and count >= 0 for count in counts)):
-            allowed = "None, an integer of at least 0, or a list of those"
-            reject("n_components", self.n_components, allowed)
-        if self.max_components is not None and max(counts) > self.max_components:
-            reject(
-                "n_components", self.n_components, f"at most max_components={self.max_components}"
-            )
-        return np.array(sorted(set(counts)), np.intp)
-
-    def _describe(self, problem: Penalised, components: Components, count: int) -> None:
-        """Keep what describes `count` components. Those that add nothing to the fit are zero."""
-        summary, found = problem.summary, len(components.gains)
-        X, scale = problem.root[:, :-1], problem.relative_scale
-        loadings = components.rotations @ X.T @ X * scale  # on scores of norm 1
-        total = np.sum((problem.column_norms / problem.unit) ** 2)
-        self._variance_ratio, self._y_shares = np.zeros((2, count))
-        self._variance_ratio[:found] = np.einsum("ij,ij->i", loadings, loadings) / total
-        self._y_shares[:found] = components.gains**2
-        # Scores take their usual norms, those that weights of length 1 give.
-        norms = np.einsum("ij,ij->i", loadings, components.weights)[:, None]
-        self._weights, self._loadings, self._rotations = np.zeros((3, count, summary.n_columns))
-        self._weights[:found, problem.columns] = components.weights
-        self._loadings[:found, problem.columns] = loadings / norms
-        self._rotations[:found] = problem.complete(components.rotations * norms, y_share=0)
-        self._rotations *= problem.unit * summary.inverse_norm
-        self._mean = summary.mean[:-1]
-
-    def _choose(self, row: int) -> None:
-        super()._choose(row)
-        self.n_components_ = int(self._path.columns["n_components"][row])
-
-    def _summary_facts(self) -> dict[str, Any]:
-        return self._chosen_facts("n_components", "x_variance", "rss", "r2", "cv_mse", "cv_se")
+    def _describe(self, fit: Any) -> tuple[dict[str, Any], dict[str, Floats], list[str]]:
+        return fit.path.chosen("n_components", "x_variance", "rss", "r2", "cv_mse", "cv_se"), {}, []
 
 
+@estimator
 class PCR(Projection):
     """Principal components regression: least squares on the directions of greatest variance.
 
-    See `Projection` for the parameters and attributes.
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> PCR(2).fit(X, y).explained_variance_ratio_.round(2)
+    array([0.4 , 0.15])
     """
 
     def _extract(self, problem: Penalised, count: int) -> Components:
         return principal_components(problem, count)
 
 
+@estimator
 class PLS(Projection):
     """Partial least squares: least squares on the directions of greatest covariance with y.
 
-    Once the components give the least-squares fit, to rounding, any further ones are zero. See
-    `Projection` for the parameters and the other attributes.
+    Once the components give the least-squares fit, to rounding, any further ones are zero.
 
     Attributes
     ----------
     vip_ : array of shape (len(coef_),)
         Each column's importance in the projection. The squares average 1.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> PLS(rule="1se").fit(X, y).n_components_
+    2
     """
 
-    @property
-    def vip_(self) -> Floats:
-        squares = self.weights_**2 @ self._y_shares[: self.n_components_]
-        return np.sqrt(squares / (squares.mean() or 1))
+    vip_ = fitted(_importance)
 
     def _extract(self, problem: Penalised, count: int) -> Components:
         return pls_components(problem, count)
 
-    def _summary_columns(self) -> dict[str, Floats]:
-        return {"vip": self.vip_}
+    def _describe(self, fit: Any) -> tuple[dict[str, Any], dict[str, Floats], list[str]]:
+        return super()._describe(fit)[0], {"vip": _importance(fit)}, []

@@ -1,92 +1,81 @@
 """Forward and backward stepwise selection."""
 
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY
+from typing import Any
 
+from pyfastsub._estimators.declarations import estimator, setting
 from pyfastsub._estimators.subsets import SubsetModel
 from pyfastsub._runtime.parameters import check_flag
-from pyfastsub._runtime.progress import ProgressOption
 from pyfastsub._selection.criteria import Criteria
 from pyfastsub._solvers.scoring import Scoring
 from pyfastsub._solvers.stepwise import stepwise_path
 from pyfastsub._solvers.subsets import SubsetProblem, Subsets
 
 
-class Stepwise(SubsetModel):
-    """A greedy path of models, one term apart. Terms of different widths compete by the criterion.
+@estimator
+class ForwardStepwise(SubsetModel):
+    """Adds the best term at each step, stopping before the model is saturated.
+
+    Terms compete by the criterion, as in R's `step`; with only `size` or cross-validation, by AIC.
+    The path goes on to its end, and the criterion then chooses among its models.
 
     Parameters
     ----------
-    swaps : bool, default False
-        After each step, exchange terms of equal width for as long as that lowers the RSS.
-    criterion, size, max_size, cv, rule, random_state
-        See `SubsetModel`.
-    include, exclude, terms, hierarchy
-        See `TermModel`.
-    fit_intercept, formula, missing, n_jobs, progress
-        See `LinearModel`.
+    {swaps}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> ForwardStepwise(size=3).fit(X, y).selected_
+    ['bmi', 'bp', 's5']
     """
 
-    _forward: ClassVar[bool]
-    swaps: bool
-
-    def __init__(
-        self,
-        criterion: str = "auto",
-        *,
-        size: int | None = None,
-        max_size: int | None = None,
-        swaps: bool = False,
-        include: Any = None,
-        exclude: Any = None,
-        terms: Any = None,
-        hierarchy: bool = True,
-        cv: Any = None,
-        rule: str | None = None,
-        random_state: Any = 0,
-        fit_intercept: bool = True,
-        formula: str | None = None,
-        missing: str = "raise",
-        n_jobs: int | None = None,
-        progress: ProgressOption = "auto",
-    ) -> None:
-        self._keep_parameters(locals())
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_flag("swaps", self.swaps)
+    _: KW_ONLY
+    swaps: bool = setting(False, check_flag)
 
     def _search(
-        self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int
-    ) -> tuple[Subsets, dict[str, Any]]:
-        steps_by = None
-        if self.criterion != "cv" and not (
-            self.criterion == "auto" and self.criterion_ in (None, "cv")
-        ):
-            criteria = Criteria.of(problem)
-            steps_by = criteria.scoring(
-                criteria.resolve(self.criterion), problem.largest_size(None)
-            )
-        return stepwise_path(
-            problem, steps_by, self.max_size, forward=self._forward, swaps=self.swaps
-        ), {}
-
-    def _search_fold(self, problem: SubsetProblem, n_searches: int) -> Subsets:
-        return self._search(problem, None, n_searches)[0]
-
-    def _why_no_size(self) -> str:
-        return "A size counts columns, and each step moves a whole term."
+        self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int, *, is_fold: bool
+    ) -> Subsets:
+        return _step(self, problem, scoring, forward=True)
 
 
-class ForwardStepwise(Stepwise):
-    """Adds the best term at each step, stopping before the model is saturated. See `Stepwise`."""
+@estimator
+class BackwardStepwise(SubsetModel):
+    """Starts from all the terms, which takes more rows than columns, and removes one at each step.
 
-    _forward = True
+    Terms compete by the criterion, as in R's `step`; with only `size` or cross-validation, by AIC.
+    The path goes on to its end, and the criterion then chooses among its models. A term that adds
+    nothing to the others is left out of the start.
 
+    Parameters
+    ----------
+    {swaps}
 
-class BackwardStepwise(Stepwise):
-    """Starts from all terms and removes the least useful at each step. See `Stepwise`.
-
-    A term that adds nothing to the others is left out of the start.
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> BackwardStepwise("aic").fit(X, y).selected_
+    ['sex', 'bmi', 'bp', 's1', 's2', 's5']
     """
 
-    _forward = False
+    _: KW_ONLY
+    swaps: bool = setting(False, check_flag)
+
+    def _search(
+        self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int, *, is_fold: bool
+    ) -> Subsets:
+        return _step(self, problem, scoring, forward=False)
+
+
+def _step(model: Any, problem: SubsetProblem, scoring: Scoring | None, *, forward: bool) -> Subsets:
+    if model.criterion == "cv" or (
+        model.criterion == "auto" and model._fixed_by() != "criterion='auto'"
+    ):
+        scoring = None
+    elif scoring is None or model.size is not None or model.max_size is not None:
+        # The steps may pass through sizes that the choice does not look at.
+        criteria = Criteria.of(problem)
+        scoring = criteria.scoring(criteria.resolve(model.criterion), problem.largest_size(None))
+    return stepwise_path(problem, scoring, model.max_size, forward=forward, swaps=model.swaps)

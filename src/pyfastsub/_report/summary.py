@@ -43,6 +43,14 @@ class Summary:
         For each row, whether a long table's text shows it. `table` always has every row.
     unnamed
         Selected terms that no printed row names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> summary = BestSubset(size=1).fit(X, y).summary()
+    >>> summary.facts["proven optimal"], summary.table["coef"].round(1).to_dict()
+    ('yes', {'(Intercept)': -117.8, 'bmi': 10.2})
     """
 
     title: str
@@ -68,7 +76,7 @@ class Summary:
             textwrap.fill(note, _LINE_WIDTH, break_long_words=False, break_on_hyphens=False)
             for note in self._notes()
         ]
-        heading = [_printable(self.title), *_pack(self._facts(), "   ")]
+        heading = [printable(self.title), *_pack(self._facts(), "   ")]
         lines = [*heading, "", *table, "", *_pack(self._unnamed(), " "), *notes]
         return "\n".join(lines).rstrip()
 
@@ -83,7 +91,7 @@ class Summary:
             for name, *values in rows
         )
         return (
-            f'<div class="{_NO_MATH}"><p>{_element("strong", _printable(self.title))}</p>'
+            f'<div class="{_NO_MATH}"><p>{_element("strong", printable(self.title))}</p>'
             + _element("p", " · ".join(self._facts()))
             + f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
             + "".join(
@@ -98,11 +106,11 @@ class Summary:
     def _unnamed(self) -> list[str]:
         if not self.unnamed:
             return []
-        *others, last = map(_printable, self.unnamed)
+        *others, last = map(printable, self.unnamed)
         return ["The selected terms include", *(f"{name}," for name in others), f"{last}."]
 
     def _notes(self) -> list[str]:
-        notes = list(map(_printable, self.notes))
+        notes = list(map(printable, self.notes))
         if self.is_printed is not None and not all(self.is_printed):
             count = f"{sum(self.is_printed)} of {len(self.names)}"
             notes.append(f"{count} rows are shown. summary().table has them all.")
@@ -119,10 +127,10 @@ def _format(value: Any, label: str) -> str:
     if isinstance(value, float):
         style = _FORMATS.get(label.removeprefix("uncentred "), ".6g")
         return "-" if math.isnan(value) else format(value + 0.0, style)
-    return _printable(str(value))
+    return printable(str(value))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """With Python's escapes for the characters that would break a line or a column."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 from pyfastsub._runtime.executors import AnyJob, Parts, Turn, run_in_step, run_on_executor
+from pyfastsub._runtime.parameters import is_number, requiring
 from pyfastsub._runtime.progress import Progress
 from pyfastsub._runtime.threads import check_abandoned, resolve_n_jobs
 
@@ -16,6 +17,11 @@ _WORK_PER_SECOND = 5e9
 _AUTOMATIC_WORK = 30 * _WORK_PER_SECOND
 # However short the time limit, the greedy start may take this long, so that there are models.
 _SECONDS_TO_START = 0.25
+
+check_time_limit = requiring(
+    lambda limit: limit >= 0 if is_number(limit) else limit is None or str(limit) == "auto",
+    "'auto', None or a number of seconds",
+)
 
 
 @dataclass

@@ -46,9 +46,9 @@ class Job(Protocol):
 AnyJob = TypeVar("AnyJob", bound=Job)
 
 
-def check_executor(executor: Any) -> None:
-    if not (executor is None or isinstance(executor, Executor) or _is_dask_client(executor)):
-        reject("executor", executor, "None, a concurrent.futures.Executor or a Dask client")
+def check_executor(name: str, executor: Any) -> None:
+    if not (isinstance(executor, Executor) or _is_dask_client(executor)):
+        reject(name, executor, "None, a concurrent.futures.Executor or a Dask client")
 
 
 class Dealer:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -18,6 +18,10 @@ Result = TypeVar("Result")
 
 # A quicker task spends most of its time holding the GIL, and threads would slow it down.
 _SECONDS_WORTH_A_THREAD = 1e-3
+# BLAS's threads slow down the decomposition of a matrix whose shorter side is under this.
+_SIDE_WORTH_BLAS_THREADS = 500
+# With fewer values than this BLAS starts no threads anyway.
+_FEW_VALUES = 10_000
 
 _worker = threading.local()  # `abandoned` exists in the threads of `thread_map` alone
 _blas_lock = threading.Lock()  # protects the two lists below
@@ -67,6 +71,13 @@ def thread_map(
         if is_slow and min(resolve_n_jobs(n_threads), len(items) - done) > 1:
             yield from _map_in_pool(function, items[done:], n_threads)
             return
+
+
+def blas_threads_for(n_rows: int, n_columns: int, n_threads: int) -> AbstractContextManager[None]:
+    """Let BLAS use threads on a matrix of this shape only if they pay."""
+    if n_rows * n_columns < _FEW_VALUES:
+        return nullcontext()
+    return blas_threads(n_threads if min(n_rows, n_columns) >= _SIDE_WORTH_BLAS_THREADS else 1)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import gammaln
 
+from pyfastsub._core import PERFECT_FIT
 from pyfastsub._runtime.types import Floats, Ints
 from pyfastsub._solvers.scoring import Scoring
 from pyfastsub._solvers.subsets import SubsetProblem
@@ -54,11 +55,12 @@ class Criteria:
         """Every criterion for each model, NaN where it is undefined."""
         n, tss, noise = self.n_rows, self.tss, self._noise
         with np.errstate(divide="ignore"):
-            log_rss = np.log(unexplained) + np.log(tss)
-        deviance = n * (log_rss + math.log(2 * math.pi / n) + 1) - self.log_weight
+            log_rss = np.log([unexplained, unexplained + PERFECT_FIT]) + np.log(tss)
+        deviance, floored = n * (log_rss + math.log(2 * math.pi / n) + 1) - self.log_weight
         isl_cp = (unexplained + 2 * noise * sizes) / n
         return {
             **{name: deviance + self.penalty(name, sizes) for name in LIKELIHOOD_CRITERIA},
+            "ebicc": floored + self.penalty("ebicc", sizes),
             "cp": unexplained / noise - n + 2 * (sizes + self.centred),
             "adj_r2": 1 - unexplained * (n - self.centred) / self._freedom(sizes),
             "cp_isl": isl_cp * tss,
@@ -91,13 +93,16 @@ class Criteria:
     def scoring(self, name: str, max_size: int) -> Scoring:
         """`name` over the sizes up to this one, of which the smallest possible must be defined."""
         n, sizes = self.n_rows, np.arange(max_size + 1)
-        slope, offset, unit = np.ones(len(sizes)), np.zeros(len(sizes)), float(n)
+        slope: Floats = np.ones(len(sizes))
+        offset, unit = 0 * slope, float(n)
         if name in LIKELIHOOD_CRITERIA:
             slope = np.exp(np.minimum(self.penalty(name, sizes) / n, _LARGEST_EXPONENT))
+            # Among many columns, some nearly saturated model fits to rounding by chance alone.
+            offset += slope * PERFECT_FIT * (name == "ebicc")
         elif name == "adj_r2":
             slope, unit = (n - self.centred) / self._freedom(sizes), 1
         else:
-            offset = sizes * ((math.log(n) if name == "bic_isl" else 2) * self._noise)
+            offset += sizes * ((math.log(n) if name == "bic_isl" else 2) * self._noise)
             units = {"cp": 1 / self._noise, "aic_isl": 1 / self._noise / n}
             unit = units.get(name, self.tss / n)
         is_defined = ~np.isnan(slope + offset)

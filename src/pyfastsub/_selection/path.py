@@ -1,6 +1,6 @@
-"""The candidate models that a solver offers."""
+"""The candidate models that a solver offers, and the choice of one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,6 +10,8 @@ import pandas as pd
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._runtime.caching import cached_property
 from pyfastsub._runtime.types import Floats
+from pyfastsub._selection.criteria import Criteria
+from pyfastsub._selection.validation import FoldErrors
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,53 +20,58 @@ class Path:
 
     Attributes
     ----------
-    coef, intercept, rss
-        The models and their weighted residual sums of squares.
     spread
         The standard deviation of each design column, to put coefficients on one scale.
     columns
-        The columns of `path_` in order, each an array or a list.
-    deferred
+        Those of `path_`, each an array or a list. The first orders the models.
+    criteria
         Makes further columns, which would take much of a small fit's time and may never be read.
+    row
+        The chosen model.
     """
 
     coef: Floats
     intercept: Floats
-    rss: Floats
     spread: Floats
     columns: dict[str, Any]
-    deferred: Callable[[], Mapping[str, Any]] = dict
+    criteria: Criteria | None = None
+    row: int = 0
 
     @classmethod
-    def from_scaled(
-        cls,
-        summary: QRSummary,
-        scaled: Floats,
-        labels: Mapping[str, Any],
-        rss: Floats | None = None,
-    ) -> Self:
+    def from_scaled(cls, summary: QRSummary, scaled: Floats, labels: Mapping[str, Any]) -> Self:
         """From coefficients on the unit-norm scale, which it overwrites. Adds rss and r2."""
-        rss = summary.rss(scaled) if rss is None else rss
-        rss[~scaled.any(axis=1)] = summary.tss  # so that a null model's r2 is exactly 0
-        r2 = 1 - rss / summary.tss if summary.tss > 0 else np.full(len(rss), np.nan)
-        return cls(*summary.unscale(scaled), rss, summary.spread, {**labels, "rss": rss, "r2": r2})
-
-    def with_columns(self, columns: Mapping[str, Any]) -> Self:
-        return replace(self, columns={**self.columns, **columns})
+        rss, tss = summary.rss(scaled), summary.tss
+        rss[~scaled.any(axis=1)] = tss  # so that a null model's r2 is exactly 0
+        r2 = 1 - rss / tss if tss > 0 else np.full(len(rss), np.nan)
+        return cls(*summary.unscale(scaled), summary.spread, {**labels, "rss": rss, "r2": r2})
 
     @cached_property
     def all_columns(self) -> dict[str, Any]:
-        return {**self.columns, **self.deferred()}
+        if self.criteria is None:
+            return self.columns
+        unexplained = self.columns["rss"] / (self.criteria.tss or np.inf)
+        return self.columns | self.criteria.table(self.columns["size"], unexplained)
 
-    @cached_property
+    @property
+    def along(self) -> str:
+        return next(iter(self.columns))
+
     def table(self) -> pd.DataFrame:
-        """Made on first use, because a DataFrame takes longer than a small fit."""
         return pd.DataFrame(self.all_columns)
 
-    def __len__(self) -> int:
-        return len(self.rss)
+    def best_rows(self) -> pd.DataFrame:
+        """The table without the runners-up of each size."""
+        return self.table().drop_duplicates(self.along)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Plain values only: a DataFrame's pickle would tie a model to one version of pandas."""
-        arrays = {name: getattr(self, name) for name in ("coef", "intercept", "rss", "spread")}
-        return {**arrays, "columns": self.all_columns}
+    def chosen(self, *names: str) -> dict[str, Any]:
+        """The chosen row's entries in those of these columns that there are."""
+        columns = self.all_columns
+        return {name: columns[name][self.row] for name in names if name in columns}
+
+
+def choose(path: Path, row: int | None, errors: FoldErrors | None, rule: str | None) -> Path:
+    """The path with any held-out errors, by which `rule` chooses unless `row` is settled."""
+    if errors is None:
+        return replace(path, row=row or 0)
+    row = errors.choose(rule) if row is None else row
+    return replace(path, columns=path.columns | errors.columns, row=row)

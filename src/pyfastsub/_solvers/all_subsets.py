@@ -74,10 +74,12 @@ def average_models(
     _refuse_if_hopeless(problem, allowance)
     exponent, largest = -scoring.unit / 2, len(scoring.slope) - 1
     log_priors = np.full(sum(problem.widths) + 1, -np.inf)
-    log_priors[: largest + 1] = exponent * np.log(scoring.slope) - scoring.offset
+    log_priors[: largest + 1] = np.where(
+        scoring.offset < np.inf, exponent * np.log(scoring.slope), -np.inf
+    )
 
     goal = Goal(largest, n_top, scoring, all_sizes=False)
-    models = best_subsets(problem, goal, allowance).subsets
+    models = best_subsets(problem, goal, allowance)
     log_weights = exponent * np.log(np.maximum(models.unexplained, _core.PERFECT_FIT))
     log_weights += log_priors[models.sizes]
 
@@ -119,13 +121,13 @@ def shapley_shares(problem: SubsetProblem, allowance: Allowance) -> Floats:
 
 def count_by_rss(
     problem: SubsetProblem, n_bins: int, allowance: Allowance
-) -> tuple[Ints, Floats, Floats, Floats]:
+) -> tuple[Ints, Floats, Floats]:
     """Counts by size and bin, the bins' edges, and each size's lowest and highest `unexplained`."""
     _refuse_if_hopeless(problem, allowance)
     floor = problem.core.basis.rss
     walk = _Walk(problem, "count_by_rss", (floor, n_bins), (np.add, np.minimum, np.maximum))
     counts, lowest, highest = walk.finish(allowance)
-    return counts.reshape(-1, n_bins), np.linspace(floor, 1, n_bins + 1), lowest, highest
+    return counts.reshape(-1, n_bins), np.linspace(floor, 1, n_bins + 1), np.c_[lowest, highest]
 
 
 def _refuse_if_hopeless(problem: SubsetProblem, allowance: Allowance) -> None:

@@ -16,9 +16,10 @@ from pyfastsub._solvers.subsets import SubsetProblem
 
 # Of the allowance: for a straight attempt at the proof, and of the rest for the local search.
 _SHARE_FOR_ATTEMPT = 0.2
-_SHARE_FOR_LOCAL_SEARCH = 0.6
+_SHARE_FOR_LOCAL_SEARCH = 0.75
 # In units of work. The attempt pauses after each of these for a quarter as much local search.
 _PAUSES = (5e8, 5e9)
+_FEW_TERMS = 16  # among which the tree finds the best sooner than a local search would
 _MOST_LOCAL_SEARCH = 2e10
 _LEAST_RUNG = 2e8
 _GROWTH_PER_RUNG = 5
@@ -44,7 +45,11 @@ def best_subsets(problem: SubsetProblem, goal: Goal, allowance: Allowance) -> Pr
     if left and (floor < search.limits).any():
         return Proof.of(_polish(search), floor, is_complete=False)
     # For the same reason, what was found but not proven is forgotten.
-    proven = start.including(search.within_limits(search.models))
+    proven = (
+        search
+        if goal.target is None and not goal.tolerance
+        else start.including(search.within_limits(search.models))
+    )
     return Proof.of(proven, proven.floor([]), is_complete=True)
 
 
@@ -57,12 +62,12 @@ def _attempt(
         return search, left, guesses
     attempt = allowance.set_aside(_SHARE_FOR_ATTEMPT)
     for pause in _PAUSES:
-        if pause >= attempt.work / 2:
+        if pause >= attempt.work / 2 or len(search.problem.widths) <= _FEW_TERMS:
             break
         search, left = attempt.run(search, left, pause)
         if not left:
             return search, left, guesses
-        guesses = local.improve(pause / 4, attempt.seconds_left, keep_alive)
+        guesses = local.improve(pause / 4, attempt.seconds_left, False, keep_alive)
         search = search.including(guesses)
         _show_gap(search, search.floor(left), allowance)
     search, left = attempt.run(search, left)
@@ -70,14 +75,19 @@ def _attempt(
 
 
 def _explore(search: Search, local: _core.LocalSearch, allowance: Allowance) -> Search:
-    """Local search, in doubling turns until three in a row find nothing that matters."""
-    turn, n_idle = _PAUSES[0] / 2, 0
+    """Local search for the choice and then for all sizes, in turns, until it finds nothing more."""
     share = allowance.set_aside(_SHARE_FOR_LOCAL_SEARCH, _MOST_LOCAL_SEARCH)
-    while n_idle < 3 and share.work_left > 0:
-        before, turn = search.limits, min(turn, share.work - share.spent)
-        search = search.including(local.improve(turn, share.seconds_left, keep_alive))
-        n_idle = n_idle + 1 if np.array_equal(search.limits, before) else 0
-        share.spent, turn = share.spent + turn, 2 * turn
+    for all_sizes in (False, True)[search.goal.target is None :]:
+        turn, n_idle = _PAUSES[0] * (2 if all_sizes else 0.25), 0
+        most = share.work_left / (1 if all_sizes else 4)
+        while n_idle < 2 and most > 0 and share.seconds_left:
+            before = (search.figures[1] if all_sizes else search.limits).tolist()
+            models = local.improve(min(turn, most), share.seconds_left, all_sizes, keep_alive)
+            search = search.including(models)
+            n_idle = (n_idle + 1) * (
+                before == ((search.figures[1] if all_sizes else search.limits).tolist())
+            )
+            share.spent, most, turn = share.spent + min(turn, most), most - turn, 2 * turn
     return search
 
 
@@ -86,13 +96,13 @@ def _polish(search: Search) -> Search:
     if (scoring := search.goal.scoring) is None:
         return search
     terms, _ = search.winner(scoring)
-    return search.including(_core.polish(search.problem.core, terms, scoring.arrays, keep_alive))
+    return search.including([_core.polish(search.problem.core, terms, scoring.arrays, keep_alive)])
 
 
 def _narrow(search: Search, allowance: Allowance) -> tuple[Search, Floats]:
     """Climb towards the proof by rungs, and return the floor that was reached.
 
-    A rung proves that no model beats the limits by more than a factor exp(slack). It visits just the
+    A rung proves that no model beats the limits by over a factor exp(slack). It visits only the
     nodes whose bounds are lower than that, in no more memory than any depth-first search. Each is
     sized to take several times the work of the last, so that the earlier ones add little.
     """

@@ -1,5 +1,6 @@
 """Tells beforehand whether an exact search is quick, or can never finish."""
 
+import math
 import warnings
 
 from pyfastsub import _core
@@ -23,12 +24,17 @@ def is_quick(problem: SubsetProblem, goal: Goal) -> bool:
     if goal.exhaustive or problem.n_columns - problem.min_size <= _QUICK_COLUMNS:
         most = _HOPELESS_WORK if goal.exhaustive else _QUICK_WORK
         return least_work(problem, goal.exhaustive, goal.max_size) <= most
-    n_terms = len(problem.widths) - len(problem.candidates.included)
-    return n_terms <= 12 or least_work(problem, True, goal.max_size) <= _QUICK_WORK
+    # A few wide terms take a factorisation for each set of them.
+    n_wide = sum(width > 1 for width in problem.widths)
+    if len(problem.widths) <= _QUICK_COLUMNS // 2 and n_wide + math.log2(
+        problem.n_columns**3 / 20
+    ) <= math.log2(_QUICK_WORK):
+        return True
+    return least_work(problem, True, goal.max_size) <= _QUICK_WORK
 
 
 def refuse_if_hopeless(problem: SubsetProblem, goal: Goal, reach: float) -> None:
-    """For a search without a limit. `reach` is how many times one machine's work is worth trying."""
+    """For a search without a limit. `reach` is how many machines' work is worth trying."""
     largest, full = goal.largest_wanted, problem.core.basis
     work, most_work = least_work(problem, goal.exhaustive, largest), _HOPELESS_WORK * reach
     dependencies = f"each of {len(full.dependencies)} linear dependencies multiplies the work"

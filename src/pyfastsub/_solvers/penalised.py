@@ -5,7 +5,7 @@ import numpy as np
 from pyfastsub._data.qr_summary import RANK_TOLERANCE, QRSummary
 from pyfastsub._runtime.caching import cached_property
 from pyfastsub._runtime.types import Floats, Ints
-from pyfastsub._solvers.least_squares import independent_columns
+from pyfastsub._solvers.inference import independent_columns
 
 
 class Penalised:

@@ -7,11 +7,11 @@ import numpy as np
 
 from pyfastsub import _core
 from pyfastsub._runtime.executors import Parts, Turn
-from pyfastsub._runtime.types import Bools, Floats, Listener
+from pyfastsub._runtime.types import Bools, Floats, Ints, Listener
 from pyfastsub._solvers.scoring import Scoring
 from pyfastsub._solvers.subsets import SubsetProblem, Subsets
 
-Models = list[tuple[list[int], int, float]]  # terms, size and unexplained
+Models = list[_core.Model]  # whose loss is the share of the TSS that is unexplained
 
 _TIE = 2.0**-38  # the core ranks models that are this close by their terms
 
@@ -56,6 +56,11 @@ class Search:
         limits = goal.incumbents(np.full(goal.max_size + 1, np.inf), models).limits()
         return cls(problem, goal, limits / (1 + goal.tolerance), models)
 
+    @property
+    def figures(self) -> tuple[Ints, Floats]:
+        """The size and the loss of each model."""
+        return np.array([m.size for m in self.models]), np.array([m.loss for m in self.models])
+
     def work(self, parts: Parts, turn: Turn, listener: Listener) -> tuple[Parts, Models, float]:
         incumbents = self.goal.incumbents(self.limits, self.models)
         core, exhaustive = self.problem.core, self.goal.exhaustive
@@ -68,7 +73,7 @@ class Search:
 
     def within_limits(self, models: Models) -> Models:
         limits = self.limits.tolist()
-        return [model for model in models if model[2] <= limits[model[1]]]
+        return [model for model in models if model.loss <= limits[model.size]]
 
     def floor(self, left: Parts) -> Floats:
         """By size, a lower bound on any model that matters and is unseen, while these are left."""
@@ -79,49 +84,47 @@ class Search:
 
     def winner(self, scoring: Scoring) -> tuple[list[int], float]:
         """The terms and the score of the best model so far."""
-        terms, sizes, unexplained = zip(*self.models, strict=True)
-        scores = scoring.scores(np.array(sizes), np.array(unexplained))
-        return terms[scores.argmin()], float(scores.min())
+        scores = scoring.scores(*self.figures)
+        return self.models[scores.argmin()].terms, float(scores.min())
 
 
 @dataclass(frozen=True, eq=False)
-class Proof:
+class Proof(Subsets):
     """Subsets, and for each size a `floor`: any model of that size that is not listed, if it
     would rank among them, leaves at least this share of the TSS unexplained."""
 
-    subsets: Subsets
     floor: Floats
     is_complete: bool
+    has_all_sizes: bool
 
     @classmethod
     def of(cls, search: Search, floor: Floats, *, is_complete: bool) -> Self:
         problem = search.problem
-        terms, sizes, unexplained = zip(*search.models, strict=True)
+        terms, (sizes, unexplained) = [model.terms for model in search.models], search.figures
         # The search's own figures do not depend on which other models were found.
-        scaled = problem.fit(terms).scaled
-        subsets = Subsets(np.array(sizes), scaled, np.array(unexplained), terms)
+        subsets = sizes, problem.fit(terms).scaled, unexplained, terms
         full = problem.core.basis
         is_independent = not (full.is_wide or full.dependencies)
         floor = np.maximum(floor, full.rss * (1 - 1e-9) if is_independent else 0)
         floor[: problem.min_size + 1] = np.inf  # There is one model of this size, and none smaller.
         if is_independent and sizes[-1] == full.rank:
             floor[full.rank] = np.inf
-        return cls(subsets, floor, is_complete)
+        return cls(*subsets, floor, is_complete, search.goal.target is None)
 
     @property
     def bounds(self) -> Floats:
         """A lower bound on what the true model of each row's size and rank leaves unexplained."""
-        return np.minimum(self.subsets.unexplained, self.floor[self.subsets.sizes])
+        return np.minimum(self.unexplained, self.floor[self.sizes])
 
     @property
     def optimal(self) -> Bools:
         """The rows that no unseen model could beat, or tie with and then come before."""
-        return self.subsets.unexplained * (1 + _TIE) < self.floor[self.subsets.sizes]
+        return self.unexplained * (1 + _TIE) < self.floor[self.sizes]
 
-    def gap(self, scoring: Scoring, row: int) -> tuple[float, bool]:
-        """How far the criterion could be better than this row's, and whether the row is proven."""
-        size = self.subsets.sizes[row]
-        score = float(scoring.slope[size] * self.subsets.unexplained[row] + scoring.offset[size])
+    def verdict(self, scoring: Scoring, row: int) -> tuple[bool, float]:
+        """Whether this row is proven to have the best score, and how far another could beat it."""
+        size = self.sizes[row]
+        score = float(scoring.slope[size] * self.unexplained[row] + scoring.offset[size])
         gap = scoring.gap(score, self.floor)
         smaller = (scoring.slope * self.floor + scoring.offset)[:size]  # would win a tie
-        return gap, not gap and bool(self.optimal[row]) and not (smaller <= score).any()
+        return not gap and bool(self.optimal[row]) and not (smaller <= score).any(), gap

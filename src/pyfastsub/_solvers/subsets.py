@@ -91,11 +91,6 @@ class Subsets:
     def ranks(self) -> Ints:
         return np.arange(1, len(self.sizes) + 1) - self.sizes.searchsorted(self.sizes)
 
-    def best_within(self, sizes: Ints) -> Floats:
-        """The coefficients of the first model of each size, or of the nearest size below it."""
-        nearest = self.sizes[np.maximum(self.sizes.searchsorted(sizes, side="right") - 1, 0)]
-        return self.scaled[self.sizes.searchsorted(nearest)]
-
 
 @dataclass(frozen=True, eq=False)
 class SubsetProblem:

@@ -13,14 +13,31 @@ from pyfastsub._report.plots.canvas import (
     name_rows,
     prepare,
 )
-from pyfastsub._runtime.parameters import check_integer
+from pyfastsub._runtime.parameters import integer
 
 
 def plot_shares(shares: pd.Series, *, max_terms: int = 60, ax: Axes | None = None) -> Axes:
-    """Draw the result of `r2_shares`: the `max_terms` largest shares."""
+    """Draw the result of `r2_shares` as bars, and return the axes.
+
+    Parameters
+    ----------
+    shares : Series
+    max_terms : int, default 60
+        Only this many of the largest shares are drawn.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> plot_shares(r2_shares(*load_diabetes(return_X_y=True))).get_xlabel()
+    'Share of R² (total 0.518)'
+    """
     if not (isinstance(shares, pd.Series) and pd.api.types.is_numeric_dtype(shares)):
         raise TypeError("plot_shares takes the Series that r2_shares(X, y) returns.")
-    return _draw_bars(shares, f"Share of R² (total {shares.sum():.3f})", "{:.3f}", max_terms, ax)
+    whole = "uncentred R²" if shares.name == "uncentred_r2_share" else "R²"
+    label = f"Share of {whole} (total {shares.sum():.3f})"
+    return _draw_bars(shares, label, "{:.3f}", max_terms, ax)
 
 
 def draw_proportions(
@@ -44,7 +61,7 @@ def _draw_bars(
     ax: Axes | None,
     selected: Collection[str] | None = None,
 ) -> Axes:
-    check_integer("max_terms", max_terms, 1)
+    integer(1)("max_terms", max_terms)
     shown = values.sort_values(ascending=False, kind="stable").head(max_terms)
     names = list(map(str, shown.index))
     ax = prepare(ax, names, min_height=3)

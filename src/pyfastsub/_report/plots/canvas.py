@@ -1,11 +1,11 @@
 """What the pictures share: the axes, the colours, and names that appear as typed."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from pyfastsub._report.summary import printable
 from pyfastsub._runtime.types import Floats, Ints
 
 Axes: TypeAlias = Any  # matplotlib's, which need not be installed
@@ -41,7 +41,7 @@ def prepare(ax: Axes | None, names: Sequence[str] = (), min_height: float = 4) -
         return ax
     from matplotlib import pyplot
 
-    longest = max((len(_on_one_line(name)) for name in names), default=0)
+    longest = max((len(printable(name)) for name in names), default=0)
     width = 6 + _INCHES_PER_CHARACTER * min(longest, _LONGEST_NAME)
     height = max(min_height, 1.3 + 0.2 * len(names))
     _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
@@ -51,14 +51,10 @@ def prepare(ax: Axes | None, names: Sequence[str] = (), min_height: float = 4) -
 
 def label_of(name: str, ax: Axes) -> str:
     """A name on one line, short enough to leave room for the picture. Its two ends are kept."""
-    label = _on_one_line(name)
+    label = printable(name)
     room = _NAMES_SHARE * ax.bbox.width / ax.figure.dpi / _INCHES_PER_CHARACTER
     half = max(2, int(min(_LONGEST_NAME, room)) // 2)
     return label if len(label) <= 2 * half else f"{label[:half]}…{label[1 - half :]}"
-
-
-def _on_one_line(name: str) -> str:
-    return re.sub("[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda found: repr(found[0])[1:-1], name)
 
 
 def font_size(ax: Axes, n_lines: int) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyfastsub._report.plots.canvas import COLOURS, Axes, legend_above, path_axis, prepare
-from pyfastsub._runtime.parameters import check_option, reject
+from pyfastsub._runtime.parameters import one_of, reject
 from pyfastsub._runtime.types import Floats
 from pyfastsub._selection.criteria import CRITERIA
 
@@ -20,12 +20,16 @@ def draw_criteria(
     best: pd.DataFrame,
     criteria: str | Sequence[str] | None,
     choices: Mapping[str, int],
+    has_intercept: bool,
     ax: Axes | None,
 ) -> Axes:
     """`choices` has the size that the model's own criterion chose, which may not be its lowest."""
     names = _names(best, criteria, list(choices))
     sizes = best["size"].to_numpy()
     ax = prepare(ax)
+    labels = {
+        n: n if has_intercept or n not in _HIGHER_IS_BETTER else f"uncentred {n}" for n in names
+    }
     for name, colour, (marker, dashes) in zip(names, cycle(COLOURS), cycle(_SHAPES)):
         values = best[name].to_numpy()
         losses = -values if name in _HIGHER_IS_BETTER else values
@@ -41,7 +45,7 @@ def draw_criteria(
             markersize=10,
             markerfacecolor="none",
             markeredgewidth=1.8,
-            label=f"{name} chooses {size}",
+            label=f"{labels[name]} chooses {size}",
         )
         ax.plot(sizes, heights, ".", color=colour, markersize=4)
         ax.axvline(size, color=colour, linestyle=dashes, linewidth=0.7, alpha=0.6)
@@ -49,7 +53,7 @@ def draw_criteria(
     if "optimal" in best and not best["optimal"].all():
         ax.set_xlabel(f"{ax.get_xlabel()}; some sizes show the best model found, not proven")
     if len(names) == 1:
-        ax.set_ylabel(names[0])
+        ax.set_ylabel(labels[names[0]])
     else:
         # The curves are flat where the choice is made, and a root scale opens that part up.
         ax.set_yscale("function", functions=(_signed_root, lambda v: v * np.abs(v)))
@@ -73,7 +77,7 @@ def _names(path: pd.DataFrame, criteria: str | Sequence[str] | None, own: list[s
     for name in names:
         if name in CRITERIA and name not in defined:
             raise ValueError(f"{name} is undefined for these data. Plot one of {defined}.")
-        check_option("criteria", name, tuple(defined))
+        one_of(*defined)("criteria", name)
     return names
 
 

@@ -14,7 +14,7 @@ from pyfastsub._report.plots.canvas import (
     path_axis,
     prepare,
 )
-from pyfastsub._selection.cross_validation import within_one_se
+from pyfastsub._selection.validation import within_one_se
 
 _ERROR_LABEL = "Cross-validated mean squared error"
 # Errors that span more than this ratio would flatten the minimum on a linear scale.
@@ -45,10 +45,22 @@ def draw_cv(path: pd.DataFrame, along: str, ax: Axes | None) -> Axes:
 
 
 def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Draw the result of `compare`.
+    """Draw the result of `compare`, and return the axes.
 
     The thick bar is the standard error of the gap to the best method, taken fold by fold. A method
     whose thick bar reaches the dashed line is not told apart from the best.
+
+    Parameters
+    ----------
+    table : DataFrame
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> plot_comparison(compare([OLS(), Lasso()], *load_diabetes(return_X_y=True))).get_xlabel()
+    'Cross-validated mean squared error'
     """
     if not (isinstance(table, pd.DataFrame) and {"cv_mse", "cv_se", "excess_se"} <= {*table}):
         raise TypeError("plot_comparison takes the table that compare(estimators, X, y) returns.")

@@ -17,7 +17,7 @@ from pyfastsub._report.plots.canvas import (
     path_axis,
     prepare,
 )
-from pyfastsub._runtime.parameters import check_integer
+from pyfastsub._runtime.parameters import integer
 from pyfastsub._runtime.types import Floats, Ints
 
 _STYLES = list(product(("-", "--", "-."), COLOURS))
@@ -34,7 +34,7 @@ def draw_path(
     ax: Axes | None,
 ) -> Axes:
     """A line per column of `coef` that is ever nonzero. `chosen` is one model's x and coef."""
-    check_integer("max_labels", max_labels, 0)
+    integer(0)("max_labels", max_labels)
     reach = np.abs(coef).max(axis=0)
     by_importance = np.lexsort((-reach, -np.abs(chosen[1])))
     drawn = by_importance[reach[by_importance] > 0]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyfastsub._report.plots.canvas import AXIS_LABELS, SKY, Axes, legend_above, name_rows, prepare
-from pyfastsub._runtime.parameters import check_integer
+from pyfastsub._runtime.parameters import integer
 
 _CHOSEN = "#003F63"  # differs from the other models in lightness, not only in hue
 _POINTS_PER_CHARACTER = 6
@@ -34,7 +34,7 @@ def _draw_map(
     models: Sequence[tuple[str, ...]], chosen: int, title: str, max_terms: int, ax: Axes | None
 ) -> Axes:
     """A column per model, and a row per term that any of them holds, the commonest on top."""
-    check_integer("max_terms", max_terms, 1)
+    integer(1)("max_terms", max_terms)
     used = [name for name, _ in Counter(name for model in models for name in model).most_common()]
     kept = set(sorted(used, key=lambda name: name not in models[chosen])[:max_terms])
     names = [name for name in used if name in kept]

@@ -3,15 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._data.sample import Sample
-from pyfastsub._data.splits import check_cv
 from pyfastsub._runtime.caching import cached_property
-from pyfastsub._runtime.parameters import check_option, is_integer, reject
 from pyfastsub._runtime.progress import Progress, ProgressOption
 from pyfastsub._runtime.threads import thread_map
 from pyfastsub._runtime.types import Floats
@@ -75,21 +72,10 @@ def within_one_se(mse: Floats, se: Floats, best: int) -> int:
     return int(np.argmax(mse <= mse[best] + se[best]))
 
 
-def check_cv_parameters(cv: Any, rule: Any, random_state: Any) -> None:
-    check_cv(cv)
-    check_option("rule", rule, (None, "min", "1se"))
-    check_random_state_parameter(random_state)
-
-
-def check_random_state_parameter(random_state: Any) -> None:
-    is_seed = is_integer(random_state) and 0 <= random_state < 2**32
-    is_generator = isinstance(random_state, np.random.RandomState | np.random.Generator)
-    if not (is_seed or is_generator or random_state is None):
-        reject("random_state", random_state, "None, a seed from 0 to 2**32 - 1 or a generator")
-
-
-def cross_validate(sample: Sample, solve: Solver, progress: ProgressOption = False) -> FoldErrors:
-    """Run `solve` on each training set of a sample that has been split, and test its candidates.
+def cross_validate(
+    sample: Sample, solve: Solver, progress: ProgressOption = False
+) -> FoldErrors | None:
+    """Run `solve` on each training set, if the sample has been split, and test its candidates.
 
     A solver with threads of its own asks `resolve_n_jobs` for their number on each call.
     """
@@ -98,11 +84,10 @@ def cross_validate(sample: Sample, solve: Solver, progress: ProgressOption = Fal
         train, test = sample.fold(number)
         return train.held_out_mse(solve(train), test), test.total_weight
 
-    n_folds = len(sample.splits)
+    if not (n_folds := len(sample.splits)):
+        return None
     # A fold of wide data is nearly a copy of it, so only one is held at a time.
     n_threads = 1 if sample.is_wide else sample.n_threads
     results = thread_map(fold_error, range(n_folds), n_threads)
-    errors, weights = zip(
-        *Progress(progress, "Cross-validating").collect(results, n_folds), strict=True
-    )
-    return FoldErrors(np.array(errors), np.array(weights))
+    collected = Progress(progress, "Cross-validating").collect(results, n_folds)
+    return FoldErrors(*map(np.array, zip(*collected, strict=True)))

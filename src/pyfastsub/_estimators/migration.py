@@ -1,0 +1,134 @@
+"""Opens what 0.1.0 pickled. Nothing else knows that release's modules and private fields.
+
+Its private classes come back as inert `_Relic`s, from which today's records are built.
+"""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from pyfastsub._data.qr_summary import QRSummary
+from pyfastsub._estimators.fitted import Averaging, Classical, Fit, Selection, Training
+from pyfastsub._estimators.migration_of_design import design_from_0_1_0
+from pyfastsub._selection.path import Path
+from pyfastsub._solvers.components import Loadings
+from pyfastsub._solvers.inference import Inference
+
+_OLD_MODULES = {
+    "all_subsets": ["RssSpread"],
+    "design.coding": ["Coding", "Part", "Product"],
+    "design.design": ["Design"],
+    "design.expressions": ["Expression"],
+    "design.terms": ["Term"],
+    "estimators.average": ["ModelAverage"],
+    "estimators.best_subset": ["BestSubset"],
+    "estimators.ols": ["OLS"],
+    "estimators.projection": ["PCR", "PLS"],
+    "estimators.shrinkage": ["Lasso", "Ridge"],
+    "estimators.stepwise": ["BackwardStepwise", "ForwardStepwise"],
+    "factor": ["Factor"],
+    "path": ["Path"],
+    "stability": ["Stability"],
+    "summary": ["Summary"],
+}
+_STATISTICS = ("rss", "rse", "df_residual", "r2", "adj_r2", "f_statistic", "f_pvalue")
+
+
+class _Relic:
+    """Holds an old object's fields."""
+
+
+def register_old_modules(public: dict[str, Any]) -> None:
+    """Let pickle find each old class: today's `public` one of that name, or else a relic."""
+    for path, names in _OLD_MODULES.items():
+        module = sys.modules[f"pyfastsub.{path}"] = ModuleType(f"pyfastsub.{path}")
+        vars(module).update({name: public.get(name) or type(name, (_Relic,), {}) for name in names})
+
+
+def restore_0_1_0(new: Any, old: dict[str, Any]) -> None:
+    """Fill in `new`, which so far has its defaults, from the state of its old self."""
+    if hasattr(new, "fit"):
+        _restore_estimator(new, old)
+    elif "choices" in old:
+        choices = old.pop("choices")
+        vars(new).update(old, terms=list(choices.columns), is_chosen=choices.to_numpy(bool))
+    elif "edges" in old:
+        table, bins = old["table"], old["counts"].to_numpy()
+        extremes = table[["lowest", "highest"]].to_numpy()
+        vars(new).update(sizes=table.index.to_numpy(), extremes=extremes, bins=bins)
+        vars(new).update(edges=old["edges"])
+    else:
+        vars(new).update(old)
+
+
+def _restore_estimator(model: Any, old: dict[str, Any]) -> None:
+    defaults = dict(vars(model))
+    kept = (*defaults, "_sklearn_output_config", "_metadata_request")
+    vars(model).update({name: old[name] for name in kept if name in old})
+    # Old defaults become the new ones, and a setting that was ignored is dropped if it now matters.
+    if "cv" in defaults:
+        ignored_folds = old.get("criterion") == "auto" and old["size"] is None
+        if ignored_folds or (isinstance(model.cv, int) and model.cv == 10):
+            model.cv = None
+        if ignored_folds or model.rule == "min":
+            model.rule = None
+    if defaults.get("time_limit") == "auto" and model.time_limit is None:
+        model.time_limit = "auto"
+    if "_inclusion" in old and model.criterion == "bic" and old["n_rows_"] >= 5 * len(old["coef_"]):
+        model.criterion = "auto"  # which means the same here
+    if old.get("all_sizes") is False and model.size is not None:
+        model.cv = None
+    vars(model).update({name: defaults[name] for name, _ in model._idle_settings()})
+    if "coef_" in old:
+        model._fit = _fit(old)
+
+
+def _fit(old: dict[str, Any]) -> Fit:
+    design = design_from_0_1_0(old["_design"], old["missing"])
+    training = Training(design, old["n_rows_"], old["n_dropped_"], bool(old["fit_intercept"]))
+    coef, intercept = old["coef_"], old["intercept_"]
+    if "_whitening" in old:
+        on_design = np.zeros(len(design.coef_names))
+        on_design[old["_columns"]] = coef
+        return Fit(training, on_design, intercept, tuple(old["_terms"]), details=_classical(old))
+    if "_inclusion" in old:
+        top = old["_top_models"]
+        details = Averaging(list(top)[-2], old["_inclusion"], top, old["dependencies_"])
+        return Fit(training, coef, intercept, details=details)
+    stored = old["_path"]
+    path = Path(
+        stored.coef, stored.intercept, stored.spread, stored.columns, row=old["chosen_row_"]
+    )
+    if "_factor" in old:
+        terms = design.find_terms(path.columns["terms"][path.row], "terms")
+        return Fit(training, coef, intercept, terms, path=path, details=_selection(old))
+    if "_rotations" in old:
+        names = "_weights", "_loadings", "_rotations", "_variance_ratio", "_y_shares", "_mean"
+        return Fit(
+            training, coef, intercept, path=path, details=Loadings(*(old[name] for name in names))
+        )
+    return Fit(training, coef, intercept, path=path, details=old.get("n_iter_", 1))
+
+
+def _classical(old: dict[str, Any]) -> Classical:
+    inference = Inference(
+        old["coef_"],
+        old["intercept_"],
+        {name: old[f"{name}_"] for name in _STATISTICS},
+        np.array([old["_origin"], old["_offset"]]),
+        old["_whitening"],
+        bool(old["fit_intercept"]) / old["_total_weight"],
+    )
+    return Classical(inference, old["press_"], old["_is_selected"])
+
+
+def _selection(old: dict[str, Any]) -> Selection:
+    is_optimal, is_exact = old["optimal_"], "_is_complete" in old
+    why_no_size = "A size counts columns, and terms enter whole."
+    if is_exact and not (old["_is_complete"] and old["_has_all_sizes"]):
+        why_no_size = "The search did not prove every size; all_sizes=True finds all that exist."
+    gap, summary = 0.0 if is_optimal else np.nan, QRSummary(**vars(old["_factor"]))
+    found = old["dependencies_"], summary, old["_factor_columns"]
+    return Selection(old["criterion_"], is_optimal, gap, why_no_size, *found)

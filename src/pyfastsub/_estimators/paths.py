@@ -1,0 +1,75 @@
+"""The attributes and methods of the estimators that choose among candidates."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from pyfastsub._data.splits import check_cv
+from pyfastsub._estimators.base import LinearModel
+from pyfastsub._estimators.declarations import fit_of, fitted, settings_of
+from pyfastsub._estimators.fitted import Fit
+from pyfastsub._report.plots.canvas import Axes
+from pyfastsub._report.plots.errors import draw_cv
+from pyfastsub._report.plots.paths import draw_path
+from pyfastsub._runtime.parameters import check_flag, one_of
+from pyfastsub._selection.path import Path
+
+Model = TypeVar("Model", bound=LinearModel)
+
+check_rule = one_of("min", "1se")
+
+# path_, coef_path_, intercept_path_ and chosen_row_
+ATTRIBUTES = (
+    fitted(lambda fit: fit.path.table()),
+    fitted(lambda fit: fit.path.coef),
+    fitted(lambda fit: fit.path.intercept),
+    fitted(lambda fit: fit.path.row),
+)
+
+
+def check_folds(_name: str, cv: Any) -> None:
+    check_cv(cv)
+
+
+def path_of(model: Any) -> Path:
+    path: Any = fit_of(model).path
+    return path  # type: ignore[no-any-return]
+
+
+def plot_path(
+    self: Any, *, standardize: bool = True, max_labels: int = 20, ax: Axes | None = None
+) -> Axes:
+    """Each coefficient along the path, times its column's standard deviation by default.
+
+    The `max_labels` largest in the chosen model are named, and the others are grey.
+    """
+    check_flag("standardize", standardize)
+    path, names = path_of(self), fit_of(self).design.coef_names
+    x, best = path.columns[path.along], path.best_rows().index
+    coef = path.coef * (path.spread if standardize else 1)
+    chosen = x[path.row], coef[path.row]
+    ax = draw_path(path.along, x[best], coef[best], names, chosen, max_labels, ax)
+    ax.set_ylabel("Coefficient per standard deviation" if standardize else "Coefficient")
+    return ax
+
+
+def plot_cv(self: Any, *, ax: Axes | None = None) -> Axes:
+    """The cross-validated error and its standard error, with the choices of both rules."""
+    path = path_of(self)
+    if "cv_mse" not in path.columns:
+        raise ValueError("This model was not cross-validated. Fit it with cv=10.")
+    return draw_cv(path.best_rows(), path.along, ax)
+
+
+def at_row(model: Model, row: int, **settings: Any) -> Model:
+    fit = fit_of(model)
+    moved = Fit.chosen(fit.training, replace(path_of(model), row=row), fit.details)
+    return with_fit(model, moved, **settings)
+
+
+def with_fit(model: Model, fit: Fit, **settings: Any) -> Model:
+    """A copy that has this fit, and settings under which a clone of it would find the same."""
+    other = model.__sklearn_clone__().set_params(cv=None, **settings)
+    defaults = settings_of(model)
+    other.set_params(**{name: defaults[name][0] for name, _ in other._idle_settings()})
+    other._fit = fit
+    return other  # type: ignore[no-any-return]
