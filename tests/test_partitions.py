@@ -355,3 +355,25 @@ def test_rows_that_change_partitions_are_refused(table):
     lazy = dd.from_delayed([part], meta=table.assign(key=0).iloc[:0], verify_meta=False)
     with pytest.raises(ValueError, match=r"other rows.*table = table\.persist"):
         Ridge(cv=GroupKFold(3)).fit(lazy[["a"]], lazy["y"], groups=lazy["key"])
+
+
+@pytest.mark.parametrize("cv", [KFold(4), TimeSeriesSplit(6), 5])
+@pytest.mark.parametrize("formula", [None, "town * a"])
+@pytest.mark.parametrize("rare", ["Aachen", "Zug"])
+def test_a_level_that_a_fold_lacks_is_predicted_as_in_memory(cv, formula, rare, table):
+    table.loc[200, ["town", "w", "y"]] = rare, 2, 9.0
+    assert_same_fit(Ridge(ALPHAS, cv=cv, formula=formula), table, partitioned(table))
+
+
+def test_folds_that_lack_a_level_come_from_one_order_of_the_rows(table):
+    table.loc[200, "town"] = "Aachen"
+    orders = []
+
+    def shuffled():
+        orders.append(table.sample(frac=1, random_state=len(orders)))
+        return orders[-1]
+
+    lazy = dd.from_delayed([dask.delayed(shuffled)()], meta=table.iloc[:0], verify_meta=False)
+    ours = Ridge(ALPHAS, cv=KFold(4)).fit(predictors(lazy), lazy["y"])
+    theirs = Ridge(ALPHAS, cv=KFold(4)).fit(predictors(orders[-1]), orders[-1]["y"])
+    assert_allclose(ours.path_["cv_mse"], theirs.path_["cv_mse"])

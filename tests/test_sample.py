@@ -6,6 +6,7 @@ from datasets import correlated
 from numpy.testing import assert_allclose
 
 from pyfastsub import OLS, Ridge
+from pyfastsub._design import read_training_data
 
 
 @pytest.mark.parametrize("correlation", [0.5, 0.99999])
@@ -20,6 +21,14 @@ def test_many_blocks_give_the_least_squares_fit(shape, correlation):
     assert_allclose(model.rss_, rss[0], rtol=1e-12)
     through_folds = Ridge([1, 0], cv=2).fit(X, y, weights).at(alpha=0)
     assert_allclose(through_folds.coef_, model.coef_, atol=1e-9 * np.abs(expected).max())
+
+
+def test_taken_rows_keep_their_counts_when_they_are_coded_anew():
+    X = np.array([["a"], ["a"], ["b"], ["c"], ["b"]])
+    rows = read_training_data(X, np.arange(5), [0, 1, 2, 1, 1])[1]
+    taken = rows.take(np.array([2, 0, 1]), np.array([1, 2, 3])).relearn(np.array([1, 2]))
+    assert (taken.n_given, taken.kept, taken.weights.tolist()) == (3, None, [1, 2, 6])
+    assert_allclose(taken.block(slice(None)), [[0.75, 0, 3], [0, 0, 1], [1, 0, 2]])
 
 
 def test_tall_rows_are_never_copied_whole():

@@ -62,7 +62,7 @@ def y():
     return np.random.default_rng(1).normal(size=60)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def read():
     """Reads training data as a fit does, and returns the design and all of `[design y]`."""
 

@@ -96,10 +96,11 @@ def test_relearning_equals_reading_the_training_rows_alone(frame, y):
     before = rows.block(slice(None))
     train = np.argsort(frame["a"].to_numpy()[5:])[5:-5]
     alone, _ = read_training_data(frame[5:].iloc[train], y[5:][train], formula=formula)
-    assert rows.learns_from_rows
+    assert rows.has_transforms
     assert_allclose(rows.relearn(train).block(slice(None))[:, :-1], alone.matrix(frame[5:]))
     assert_array_equal(rows.block(slice(None)), before)
-    assert not read_training_data(frame, y, formula="log(b) * a")[1].learns_from_rows
+    plain = read_training_data(frame, y, formula="log(b) * a")[1]
+    assert plain.relearn(train) is plain
 
 
 def test_a_gap_is_not_hidden_by_a_comparison(frame, y, read):

@@ -57,7 +57,7 @@ def table(x):
     return pd.DataFrame({"x": x, "g": kind, "size": size})
 
 
-@pytest.mark.filterwarnings("ignore::pyfastsub.design.UnseenLevelWarning")
+@pytest.mark.filterwarnings("ignore::pyfastsub.UnseenLevelWarning")
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("code", ROW_WISE + ACROSS_ROWS)
 def test_a_row_is_coded_alike_in_any_company(code, order, read):

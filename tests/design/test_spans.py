@@ -6,6 +6,8 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.linalg import matrix_rank
 from numpy.testing import assert_allclose
 
@@ -34,15 +36,17 @@ def full_span(X, name):
     return reduce(product, map(columns, name.split(":")), np.ones((N, 1)))
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_own_and_borrowed_columns_are_a_basis_of_the_full_span(seed, table, read):
-    rng = np.random.default_rng(seed)
-    variables = ["a", "b", "c", "d", "x", "poly(z, 2, raw=True)"]
-    terms = [":".join(rng.choice(variables, rng.integers(1, 4), replace=False)) for _ in range(6)]
-    options = {"formula": " + ".join(terms), "fit_intercept": seed % 2 == 0}
+VARIABLES = st.sampled_from(["a", "b", "c", "d", "x", "poly(z, 2, raw=True)"])
+TERMS = st.lists(VARIABLES, min_size=1, max_size=3, unique=True)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
+@given(st.lists(TERMS, min_size=2, max_size=6, unique_by=frozenset), st.booleans(), st.integers(0))
+def test_own_and_borrowed_columns_are_a_basis_of_the_full_span(table, read, terms, intercept, pick):
+    options = {"formula": " + ".join(map(":".join, terms)), "fit_intercept": intercept}
     constant = np.ones((N, int(options["fit_intercept"])))
     names = [term.name for term in read(table, np.arange(N), **options)[0].terms]
-    members = names[(first := rng.integers(len(names) - 1)) : first + 2]
+    members = names[(first := pick % (len(names) - 1)) : first + 2]
     for groups in [None, {"group": members}]:
         design, block = read(table, np.arange(N), terms=groups, **options)
         for term in design.terms:

@@ -51,7 +51,7 @@ def test_a_misspelt_level_is_an_error(spelling, frame, y):
 
 def test_without_stored_shares_an_unseen_level_is_an_error(frame, y, read):
     design, _ = read(frame, y)
-    design.coding = replace(design.coding, shares=None)
+    design = replace(design, coding=replace(design.coding, shares=None))
     with pytest.raises(ValueError, match="'town' holds 'Paris'"):
         design.matrix(frame.assign(town="Paris"))
 

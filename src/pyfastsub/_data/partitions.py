@@ -1,20 +1,20 @@
-"""The pass over the rows of a Dask collection: each partition is factored where it lies."""
+"""The pass over the rows of a Dask collection: each partition is summarised where it lies."""
 
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
 from pyfastsub._data.qr_summary import QRSummary
-from pyfastsub._data.sample import Blocks, Sample
+from pyfastsub._data.sample import Blocks, Sample, add_blocks, summarise
 from pyfastsub._data.splits import Split, make_splits
 from pyfastsub._design import PartitionedRows, Rows, pair_with_rows
 from pyfastsub._design.lazy import partitions_beside, partitions_of
-from pyfastsub._design.lineage import (
+from pyfastsub._design.row_order import (
     PERSIST_THE_TABLE,
     SHUFFLED,
     check_pairing,
@@ -24,7 +24,7 @@ from pyfastsub._design.lineage import (
 from pyfastsub._design.tables import is_lazy
 from pyfastsub._runtime.caching import cached_property
 from pyfastsub._runtime.parameters import is_number
-from pyfastsub._runtime.types import Ints
+from pyfastsub._runtime.types import Floats, Ints
 
 # Shuffling more rows would take gigabytes in the calling process.
 _LONGEST_SHUFFLE = 10_000_000
@@ -34,15 +34,27 @@ _ROWS_CHANGED = (
     f"table, and {PERSIST_THE_TABLE}."
 )
 
-# A cell is a set of rows that no split divides, so every training or test set is a union of cells.
-# For k-fold cross-validation the cells are the folds.
-Cells = dict[int, QRSummary]
+
+class _Pass(NamedTuple):
+    """What one pass finds.
+
+    A cell is a set of rows that no split divides, so every training or test set is a union of
+    cells. For k-fold cross-validation the cells are the folds.
+    """
+
+    # By cell; and by (split, side) for the splits that lack a level, which are coded anew.
+    summaries: dict[int | tuple[int, int], QRSummary]
+    level_weights: dict[int, Floats]  # by cell
+
+
+# The splits whose training rows lack a level: each one's cells, and its training level weights.
+_Lacking = dict[int, tuple[list[int], list[int], list[float]]]
 
 
 class PartitionedSample(Sample):
     """A sample whose rows stay with Dask. Its `splits` list cells, not rows.
 
-    A partition may give its rows in another order in each pass. So all the cells are factored in
+    A partition may give its rows in another order in each pass. So all the cells are summarised in
     one pass, which puts every row in exactly one, and rows with lazy groups find theirs by group.
     """
 
@@ -51,15 +63,15 @@ class PartitionedSample(Sample):
     def __init__(self, rows: PartitionedRows, centred: bool, n_threads: int, groups: Any) -> None:
         super().__init__(rows, centred, n_threads, (None, None, groups))  # type: ignore[arg-type]
         self._row_groups = groups
-        self._cells: Cells = {}
+        self._pass: _Pass | None = None
         if not rows.is_counted:  # a fit asks for the count first, and one pass can give both
             _ = self.whole
 
     @cached_property
     def whole(self) -> QRSummary:
         """The summary of all the rows."""
-        cells = self._cells or self.rows.reduce(partial(_factor_cells, self.centred), _merge_cells)
-        return QRSummary.merge(list(cells.values()))
+        found = self._pass or self.rows.reduce(partial(_read_cells, self.centred), _merge_passes)
+        return QRSummary.merge([found.summaries[cell] for cell in found.level_weights])
 
     def split(self, cv: Any, random_state: Any) -> None:
         """Divide the rows into the folds that `cv` describes, whatever the partitioning."""
@@ -83,21 +95,29 @@ class PartitionedSample(Sample):
             cells = np.split(cell_of_row, ends[:-1])
             if hashes is not None:
                 cells = list(map(_CellsByGroup, cells, np.split(hashes, ends[:-1])))
-        read = partial(_factor_cells, self.centred)
-        self._cells = self.rows.reduce(read, _merge_cells, cells, groups)
+        read = partial(_read_cells, self.centred), _merge_passes, cells, groups
+        found = self.rows.reduce(*read)
+        if lacking := _find_lacking(self.splits, found):
+            found = self.rows.reduce(*read, [delayed(lacking, traverse=False)] * len(ends))
+            if _find_lacking(self.splits, found) != lacking:
+                # The rows came in another order. One graph sees one order, but holds them all.
+                lazy = delayed(partial(_find_lacking, self.splits))(self.rows.lazy_reduce(*read))
+                found = self.rows.reduce(*read, [lazy] * len(ends))
+        self._pass = found
 
     def fold(self, number: int) -> tuple[QRSummary, QRSummary]:
-        """The training and test factors of one of `splits`."""
-        split = self.splits[number]
-        train, test = split.training_rows(len(self._cells)), split.test
-        return self._merge(train), self._merge(test)
+        """The training and test summaries of one of `splits`."""
+        assert self._pass is not None
+        summaries, n_cells = self._pass.summaries, len(self._pass.level_weights)
+        if (number, 0) in summaries:
+            return summaries[number, 0], summaries[number, 1]
+        sides = self.splits[number].training_rows(n_cells), self.splits[number].test
+        train, test = (QRSummary.merge([summaries[cell] for cell in s.tolist()]) for s in sides)
+        return train, test
 
     def total(self, add_up: Callable[[Blocks], float]) -> float:
         """One further pass, since partitions computed apart could repeat or miss rows."""
-        return self.rows.reduce(partial(_total, add_up), math.fsum)
-
-    def _merge(self, cells: Ints) -> QRSummary:
-        return QRSummary.merge([self._cells[cell] for cell in cells.tolist()])
+        return self.rows.reduce(partial(add_blocks, add_up), math.fsum)
 
     def _split_rows(self, cv: Any, random_state: Any, parts: list[Any]) -> tuple[list[Split], Any]:
         """The very splits that these rows would get in memory.
@@ -116,12 +136,12 @@ class PartitionedSample(Sample):
             )
         n_given, kept, hashes = self.rows.n_rows, None, None
         if groups is not None or not is_number(cv):  # these number all the rows, counting or not
-            roll = self.rows.reduce(_roll, pd.concat, partitions_of(X), parts)
-            n_given, kept = len(roll), np.flatnonzero(roll["counts"])
+            listed = self.rows.reduce(_list_rows, pd.concat, partitions_of(X), parts)
+            n_given, kept = len(listed), np.flatnonzero(listed["counts"])
             if is_lazy(groups):
-                groups, hashes = roll["group"].to_numpy(), roll["hash"].to_numpy()[kept]
+                groups, hashes = listed["group"].to_numpy(), listed["hash"].to_numpy()[kept]
             elif groups is not None:
-                groups = _read_groups(roll if is_lazy_frame(X) else roll["counts"], groups)
+                groups = _read_groups(listed if is_lazy_frame(X) else listed["counts"], groups)
         given = (np.empty((n_given, 0)), None, groups)
         return make_splits(cv, random_state, n_given, kept, given), hashes
 
@@ -174,37 +194,59 @@ def _draw_cells(cv: float, seed: int, start: int, n_rows: int) -> Ints:
     return (draws * cv if cv > 1 else draws >= cv).astype(np.intp)
 
 
-def _factor_cells(
+def _read_cells(
     centred: bool,
     rows: Rows,
-    number: int,
-    cells: Ints | Callable[[int], Ints] | _CellsByGroup | None = None,
+    cells: Any = None,
     groups: Any = None,
-) -> Cells:
+    lacking: _Lacking | None = None,
+) -> _Pass:
+    """`cells` has the cell of each row, or finds them from the groups or the number of rows."""
     if isinstance(cells, _CellsByGroup):
         cells = cells.of(groups if rows.kept is None else groups[rows.kept])
     cells = cells(rows.n_rows) if callable(cells) else cells
-    if cells is not None and len(cells) != rows.n_rows:
-        raise ValueError(_ROWS_CHANGED)
-    if not rows.n_rows:
-        return {}
-    read = Sample(rows, centred, 1, (None, None, None))._read
     if cells is None:
-        return {0: read(rows, None)}
-    present = np.flatnonzero(np.bincount(cells)).tolist()
-    return {cell: read(rows, np.flatnonzero(cells == cell)) for cell in present}
+        return (
+            _Pass({0: summarise(rows, None, centred)}, {0: np.empty(0)})
+            if rows.n_rows
+            else _Pass({}, {})
+        )
+    if len(cells) != rows.n_rows:
+        raise ValueError(_ROWS_CHANGED)
+    found, members = _Pass({}, {}), {}
+    for cell in np.flatnonzero(np.bincount(cells)).tolist():
+        members[cell] = index = np.flatnonzero(cells == cell)
+        found.summaries[cell] = summarise(rows, index, centred)
+        found.level_weights[cell] = rows.level_weights(index)
+    for number, (train, test, level_weights) in (lacking or {}).items():
+        coded = rows.trained_on(np.array(level_weights))
+        for side, wanted in enumerate((train, test)):
+            if held := [members[cell] for cell in wanted if cell in members]:
+                found.summaries[number, side] = summarise(coded, np.concatenate(held), centred)
+    return found
 
 
-def _merge_cells(parts: list[Cells]) -> Cells:
-    cells = sorted({cell for part in parts for cell in part})
-    return {cell: QRSummary.merge([part[cell] for part in parts if cell in part]) for cell in cells}
+def _merge_passes(parts: list[_Pass]) -> _Pass:
+    def merged(merge: Any, dicts: Any) -> dict[Any, Any]:
+        keys = dict.fromkeys(key for each in dicts for key in each)
+        return {key: merge([each[key] for each in dicts if key in each]) for key in keys}
+
+    summaries, level_weights = zip(*parts, strict=True)
+    return _Pass(
+        merged(QRSummary.merge, summaries), dict(sorted(merged(sum, level_weights).items()))
+    )
 
 
-def _total(add_up: Callable[[Blocks], float], rows: Rows, number: int) -> float:
-    return Sample(rows, False, 1, (None, None, None)).total(add_up) if rows.n_rows else 0.0
+def _find_lacking(splits: list[Split], found: _Pass) -> _Lacking:
+    weights, lacking = np.array(list(found.level_weights.values())), {}
+    for number, split in enumerate(splits):
+        train = split.training_rows(len(weights))
+        if not (totals := weights[train].sum(axis=0)).all():
+            lacking[number] = train.tolist(), split.test.tolist(), totals.tolist()
+    return lacking
 
 
-def _roll(rows: Rows, number: int, X: Any, groups: Any) -> pd.DataFrame:
+def _list_rows(rows: Rows, X: Any, groups: Any) -> pd.DataFrame:
     """For each row given, under its label in X: whether it counts, and any lazy group."""
     counts = np.zeros(rows.n_given, bool)
     counts[slice(None) if rows.kept is None else rows.kept] = True

@@ -46,9 +46,9 @@ class QRSummary:
         A C-ordered matrix with unit-norm or zero columns whose cross-products are the data's. It is
         upper triangular if square. Wide data has fewer rows than columns here: its own rows.
     exact
-        Where columns that vary by rounding alone were made constant, the summary before that. Merges
-        start from it, so the verdict on a set of rows does not depend on how they were divided.
-    grain
+        Where columns that vary by rounding alone were made constant, the summary before that.
+        Merges start from it, so the verdict on some rows does not depend on how they were divided.
+    lowest_bit
         For the columns that barely vary, the largest power of two that divides all their values.
         None if every column clearly varies, or is 0.
     """
@@ -60,11 +60,11 @@ class QRSummary:
     root: Floats
     log_weight: float
     exact: "QRSummary | None" = None
-    grain: Floats | None = None
+    lowest_bit: Floats | None = None
 
     @classmethod
     def from_rows(cls, rows: Floats, weights: Floats | None = None, centred: bool = True) -> Self:
-        """QRSummary [X y], which is overwritten. Raises FloatingPointError if it is not finite."""
+        """Summarises [X y], which is overwritten. Raises FloatingPointError if it is not finite."""
         rows = np.ascontiguousarray(rows)
         total_weight = float(len(rows) if weights is None else weights.sum())
         moments = _core.normalise_rows(rows, weights, total_weight, centred)
@@ -76,13 +76,13 @@ class QRSummary:
             root = _compress(rows)
         log_weight = 0.0 if weights is None else float(np.log(weights).sum())
 
-        def grain(columns: Ints) -> Floats:
+        def lowest_bit(columns: Ints) -> Floats:
             origin, offset, norm = moments[:, columns]
             steps = rows[:, columns] * norm / (1 if weights is None else np.sqrt(weights)[:, None])
             return np.asarray(_lowest_bit(origin + (offset + steps)).min(axis=0))
 
         summary = cls(len(rows), total_weight, centred, moments, root, log_weight)
-        return summary._knowing(gram)._without_rounding(grain)
+        return summary._knowing(gram)._without_rounding(lowest_bit)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
@@ -90,7 +90,7 @@ class QRSummary:
         if len(parts) == 1:
             return parts[0]
         exact, weights, all_moments, roots = [], [], [], []
-        n_rows, log_weight, is_doubtful = 0, 0.0, False
+        n_rows, log_weight, barely_varies = 0, 0.0, False
         for given in parts:  # one loop, since this is much of a small cross-validation's time
             exact.append(part := given.exact or given)
             weights.append(part.total_weight)
@@ -98,7 +98,7 @@ class QRSummary:
             roots.append(part.root)
             n_rows += part.n_rows
             log_weight += part.log_weight
-            is_doubtful |= part.grain is not None
+            barely_varies |= part.lowest_bit is not None
         moments, ratios, shifts = _core.pool_moments(all_moments, weights)
         gram = None
         if _suits_cross_products(sum(map(len, roots)), moments.shape[1]):
@@ -107,14 +107,13 @@ class QRSummary:
         if root is None:
             root = _compress(_core.stack_roots(roots, ratios, shifts))
 
-        def grain(columns: Ints) -> Floats:
-            return np.asarray(np.min([part._known_grain()[columns] for part in exact], axis=0))
+        def lowest_bit(columns: Ints) -> Floats:
+            return np.asarray(np.min([part._known_lowest_bit()[columns] for part in exact], axis=0))
 
-        summary = cls(n_rows, sum(weights), parts[0].centred, moments, root, log_weight)._knowing(
-            gram
-        )
+        summary = cls(n_rows, sum(weights), parts[0].centred, moments, root, log_weight)
+        summary._knowing(gram)
         # A column that clearly varies in every part does so in the whole.
-        return summary._without_rounding(grain) if is_doubtful else summary
+        return summary._without_rounding(lowest_bit) if barely_varies else summary
 
     @property
     def n_columns(self) -> int:
@@ -172,10 +171,10 @@ class QRSummary:
         kept = np.append(np.asarray(columns, dtype=np.intp), self.n_columns)
         moments, root = self.moments.take(kept, axis=1), _compress(self.root.take(kept, axis=1))
         exact = self.exact and self.exact.take(columns)
-        grain = None if self.grain is None else self.grain[kept]
-        return replace(self, moments=moments, root=root, exact=exact, grain=grain)
+        lowest_bit = None if self.lowest_bit is None else self.lowest_bit[kept]
+        return replace(self, moments=moments, root=root, exact=exact, lowest_bit=lowest_bit)
 
-    def with_sums(self, sums: Sequence[Sequence[int]]) -> Self:
+    def with_sums(self, sums: Sequence[Sequence[int] | Ints]) -> Self:
         """With a further column of X for each of these sums. The root gains no rows."""
         root, moments = np.zeros((len(self.root), len(sums))), np.zeros((3, len(sums)))
         for place, columns in enumerate(map(list, sums)):
@@ -185,7 +184,7 @@ class QRSummary:
                 root[:, place], moments[2, place] = vector / norm, norm
         root = np.ascontiguousarray(np.insert(self.root, [self.n_columns], root, axis=1))
         moments = np.ascontiguousarray(np.insert(self.moments, [self.n_columns], moments, axis=1))
-        return replace(self, moments=moments, root=root, exact=None, grain=None)
+        return replace(self, moments=moments, root=root, exact=None, lowest_bit=None)
 
     def unscale(self, scaled: Floats) -> tuple[Floats, Floats]:
         """Coefficients and intercepts on the data's scale, for one model or one in each row.
@@ -215,19 +214,21 @@ class QRSummary:
         arrays = {name: np.require(state[name], requirements="A") for name in ("moments", "root")}
         self.__dict__.update(state | arrays)
 
-    def _without_rounding(self, find_grain: Callable[[Ints], Floats]) -> Self:
+    def _without_rounding(self, find_lowest_bit: Callable[[Ints], Floats]) -> Self:
         """With the columns, y included, that vary by their own rounding alone made constant."""
         norm, root_weight = self.moments[2], math.sqrt(self.total_weight)
         size = np.abs(self.moments[0])
-        is_level = norm < size * (_FLOAT32_ROUNDING * root_weight)
-        if not np.count_nonzero(is_level):
+        is_flat = norm < size * (_FLOAT32_ROUNDING * root_weight)
+        if not np.count_nonzero(is_flat):
             return self
-        grain = self.grain = np.full(len(norm), np.inf)
-        if not np.count_nonzero(is_level := is_level & (norm > 0)):
+        lowest_bit = self.lowest_bit = np.full(len(norm), np.inf)
+        if not np.count_nonzero(is_flat := is_flat & (norm > 0)):
             return self
-        grain[is_level] = find_grain(np.flatnonzero(is_level))
+        lowest_bit[is_flat] = find_lowest_bit(np.flatnonzero(is_flat))
         # Fractions that end at their 24th bit were rounded to float32, whatever holds them now.
-        is_float32 = (grain < 1) & (size * 2.0**-25 <= grain) & (grain <= size * 2.0**-22)
+        is_float32 = (
+            (lowest_bit < 1) & (size * 2.0**-25 <= lowest_bit) & (lowest_bit <= size * 2.0**-22)
+        )
         is_noise = (norm > 0) & (is_float32 | (norm < size * (_ROUNDING * root_weight)))
         if not is_noise.any():
             return self
@@ -235,10 +236,10 @@ class QRSummary:
         moments[2, is_noise] = 0
         return replace(self, moments=moments, root=_compress(self.root * ~is_noise), exact=self)
 
-    def _known_grain(self) -> Floats:
-        """`grain`, with that of the constants. Infinite where it was not looked for."""
-        grain = np.inf if self.grain is None else self.grain
-        return np.where(self.norm == 0, _lowest_bit(self.mean), grain)
+    def _known_lowest_bit(self) -> Floats:
+        """`lowest_bit`, with that of the constants. Infinite where it was not looked for."""
+        lowest_bit = np.inf if self.lowest_bit is None else self.lowest_bit
+        return np.where(self.norm == 0, _lowest_bit(self.mean), lowest_bit)
 
     def _knowing(self, gram: Floats | None) -> Self:
         if gram is not None:

@@ -1,4 +1,4 @@
-"""The pass over the rows: the summary of them all, and the factors of each fold."""
+"""The pass over the rows: the summary of them all, and those of each fold."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -23,11 +23,11 @@ Blocks = Iterable[tuple[Floats, Floats | None]]
 
 
 class Sample:
-    """The training rows, seen as factors. Nothing else reads the rows.
+    """The training rows, seen as summaries. Nothing else reads the rows.
 
     To cross-validate, call `split` before using `whole`: disjoint folds of tall data are then read
-    once, and every other summary is a merge of theirs. No summary is made by subtraction, so held-out
-    rows cannot touch a training summary even through rounding.
+    once, and every other summary is a merge of theirs. No summary is made by subtraction, so
+    held-out rows cannot touch a training summary even through rounding.
 
     `given` is the user's (X, y, groups), for a splitter to look at.
     """
@@ -40,7 +40,7 @@ class Sample:
         self.n_threads = n_threads
         self.splits: list[Split] = []
         self._given = given
-        # Disjoint factors that cover the rows, the test sets first, in groups; and for each group
+        # Disjoint summaries that cover the rows, the test sets first, in groups; and for each group
         # the merges of the others, which keep leave-one-out from taking quadratic time.
         self._groups: list[list[QRSummary]] = []
         self._outside: list[list[QRSummary]] = []
@@ -61,8 +61,7 @@ class Sample:
         """Divide the rows into the folds that `cv` describes."""
         rows = self.rows
         self.splits = make_splits(cv, random_state, rows.n_given, rows.kept, self._given)
-        has_transforms = rows.learns_from_rows and rows.level_codes is None
-        if self.is_wide or has_transforms or any(s.train is not None for s in self.splits):
+        if self.is_wide or rows.has_transforms or any(s.train is not None for s in self.splits):
             return
         tests = [split.test for split in self.splits]
         times_tested = np.bincount(np.concatenate(tests), minlength=rows.n_rows)
@@ -70,7 +69,7 @@ class Sample:
             return
         if not times_tested.all():
             tests.append(np.flatnonzero(times_tested == 0))
-        self._lacking = _holding_a_whole_level(tests, rows.level_codes or [])
+        self._lacking = _holding_a_whole_level(rows, tests)
         parts = list(thread_map(lambda index: self._read(rows, index), tests, self.n_threads))
         if len(parts) <= _MOST_PARTS_PER_MERGE:
             self._groups, self._outside = [parts], [[]]
@@ -83,7 +82,7 @@ class Sample:
         ]
 
     def fold(self, number: int) -> tuple[QRSummary, QRSummary]:
-        """The training and test factors of one of `splits`."""
+        """The training and test summaries of one of `splits`."""
         if self._groups and number not in self._lacking:
             group, place = divmod(number, len(self._groups[0]))
             parts = self._groups[group] + self._outside[group]
@@ -91,61 +90,56 @@ class Sample:
             return QRSummary.merge(parts), test
         split = self.splits[number]
         train = split.training_rows(self.rows.n_rows)
-        rows = self.rows.relearn(train) if self.rows.learns_from_rows else self.rows
+        rows = self.rows.relearn(train)
         return self._read(rows, train), self._read(rows, split.test)
 
     def total(self, add_up: Callable[[Blocks], float]) -> float:
         """A sum that no summary holds. `add_up` gets blocks of [X y], each with its weights."""
-        return add_up(_block(self.rows, index) for index in self._block_indices(None))
+        return add_blocks(add_up, self.rows)
 
     def _read(self, rows: Rows, index: Ints | None) -> QRSummary:
-        def read_blocks(indices: list[slice | Ints]) -> QRSummary:
-            try:
-                blocks = (_block(rows, index) for index in indices)
-                return QRSummary.merge(
-                    [QRSummary.from_rows(*block, self.centred) for block in blocks]
-                )
-            except FloatingPointError:
-                rows.explain_non_finite()
-
-        indices = self._block_indices(index)
-        if len(indices) <= _BLOCKS_PER_TASK:
-            return read_blocks(indices)
-        starts = range(0, len(indices), _BLOCKS_PER_TASK)
-        tasks = [indices[start : start + _BLOCKS_PER_TASK] for start in starts]
-        return QRSummary.merge(list(thread_map(read_blocks, tasks, self.n_threads)))
-
-    def _block_indices(self, index: Ints | None) -> list[slice | Ints]:
-        """Blocks tall enough to dwarf their triangles. Wide data is one block."""
-        width = self.rows.n_columns + 1
-        height = max(_CACHED_VALUES // width, min(64 * width, _MOST_VALUES // width), 4 * width)
-        n_rows = self.rows.n_rows if index is None else len(index)
-        height = math.ceil(n_rows / math.ceil(n_rows / height))
-        spans = [slice(start, min(start + height, n_rows)) for start in range(0, n_rows, height)]
-        return [span if index is None else index[span] for span in spans]
+        return summarise(rows, index, self.centred, self.n_threads)
 
 
-def _holding_a_whole_level(parts: list[Ints], level_codes: list[Any]) -> set[int]:
+def summarise(rows: Rows, index: Ints | None, centred: bool, n_threads: int = 1) -> QRSummary:
+    """The summary of these of the rows, or of all."""
+
+    def read(indices: list[slice | Ints]) -> QRSummary:
+        try:
+            return QRSummary.merge(
+                [QRSummary.from_rows(*_block(rows, i), centred) for i in indices]
+            )
+        except FloatingPointError:
+            rows.explain_non_finite()
+
+    indices = _block_indices(rows, index)
+    if len(indices) <= _BLOCKS_PER_TASK:
+        return read(indices)
+    starts = range(0, len(indices), _BLOCKS_PER_TASK)
+    tasks = [indices[start : start + _BLOCKS_PER_TASK] for start in starts]
+    return QRSummary.merge(list(thread_map(read, tasks, n_threads)))
+
+
+def add_blocks(add_up: Callable[[Blocks], float], rows: Rows) -> float:
+    return add_up(_block(rows, i) for i in _block_indices(rows, None)) if rows.n_rows else 0.0
+
+
+def _block_indices(rows: Rows, index: Ints | None) -> list[slice | Ints]:
+    """Blocks tall enough to dwarf their triangles. Wide data is one block."""
+    width = rows.n_columns + 1
+    height = max(_CACHED_VALUES // width, min(64 * width, _MOST_VALUES // width), 4 * width)
+    n_rows = rows.n_rows if index is None else len(index)
+    height = math.ceil(n_rows / math.ceil(n_rows / height))
+    spans = [slice(start, min(start + height, n_rows)) for start in range(0, n_rows, height)]
+    return [span if index is None else index[span] for span in spans]
+
+
+def _holding_a_whole_level(rows: Rows, parts: list[Ints]) -> set[int]:
     """Which of the disjoint parts that cover the rows have all the rows of some level."""
-
-    def is_surely_spread(codes: Any) -> bool:  # most factors are, and a few rows show it
-        n_levels = int(codes.max()) + 1
-        heads = (codes[part[:_FEW_ROWS]] for part in parts[:2])
-        return all(np.bincount(head, minlength=n_levels).all() for head in heads)
-
-    level_codes = [codes for codes in level_codes if not is_surely_spread(codes)]
-    if not level_codes:
+    if all(rows.level_weights(part[:_FEW_ROWS]).all() for part in parts[:2]):  # most often so
         return set()
-    part_of_row = np.empty(len(level_codes[0]), np.min_scalar_type(len(parts)))
-    for number, part in enumerate(parts):
-        part_of_row[part] = number
-    found = set()
-    for codes in level_codes:
-        some_part = np.full(int(codes.max()) + 1, -1)
-        some_part[codes] = part_of_row
-        some_part[codes[some_part[codes] != part_of_row]] = -1
-        found.update(some_part.tolist())
-    return found - {-1}
+    is_in_one = sum(rows.level_weights(part) > 0 for part in parts) == 1
+    return {i for i, part in enumerate(parts) if rows.level_weights(part)[is_in_one].any()}
 
 
 def _block(rows: Rows, index: slice | Ints) -> tuple[Floats, Floats | None]:

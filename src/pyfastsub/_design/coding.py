@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pyfastsub._design.formula import Formula, Variable, inputs_of, name_of
-from pyfastsub._design.labels import level_name
+from pyfastsub._design.labels import built_in, level_name
 from pyfastsub._design.limits import MOST_FACTORS, check_size
 from pyfastsub._design.syntax import INPUT, powers_of
 from pyfastsub._design.terms import Direction, Term
 from pyfastsub._runtime.types import Floats, Ints
 
-Levels = Mapping[Variable, tuple[Any, ...]]
+Levels = dict[Variable, tuple[Any, ...]]
 # The product of some variables, the factors among them without their baselines. A term spans one
 # piece for each subset of its factors, and gets columns for those that no earlier term spans.
 Piece = frozenset[Variable]
@@ -40,32 +40,27 @@ class Product:
     parts: tuple[Part, ...]
     start: int
 
-    @property
-    def width(self) -> int:
-        return math.prod(len(part.suffixes) for part in self.parts)
-
 
 @dataclass(frozen=True, eq=False)
 class Coding:
     coef_names: tuple[str, ...]
     terms: tuple[Term, ...]  # before the user's grouping
-    levels: Levels
+    levels: Levels  # each in its `built_in` form
     # Most design columns are a column of X as it stands, and these are copied together.
     copied_from: Ints
     copied_to: Ints
     products: tuple[Product, ...]
     # Each level's share of the training weight. They stand in for a level that has none.
-    shares: Mapping[Variable, tuple[float, ...]] | None = None
+    # Where they are not known, an unseen level is an error.
+    shares: dict[Variable, tuple[float, ...]] | None
 
-    def trained_on(self, level_weights: Mapping[Variable, Floats]) -> "Coding":
-        """The same columns, for training rows whose levels have these total weights."""
-        shares = {v: tuple((w / (w.sum() or 1)).tolist()) for v, w in level_weights.items()}
+    def trained_on(self, level_weights: Floats) -> "Coding":
+        """The same columns, for training rows with these `Rows.level_weights`."""
+        rest, shares = iter(level_weights.tolist()), {}
+        for factor, levels in self.levels.items():
+            total = sum(weights := list(itertools.islice(rest, len(levels)))) or 1
+            shares[factor] = tuple(weight / total for weight in weights)
         return replace(self, shares=shares)
-
-
-@lru_cache(maxsize=8)  # laying out thousands of terms takes longer than some fits
-def numeric_coding(names: tuple[str, ...]) -> Coding:
-    return _lay_out(names, None, {}, {})
 
 
 def find_coding(
@@ -73,86 +68,46 @@ def find_coding(
     formula: Formula | None,
     levels: Levels,
     suffixes: Mapping[Variable, tuple[str, ...]],
-    shape: tuple[int, int],
+    shape: tuple[int, int] | None,
 ) -> Coding:
     """Factors have `levels`. The rest are numbers, with `suffixes` if their columns need any.
 
-    `shape` has the number of rows, and that of the columns that X holds densely.
+    `shape` has the number of rows and that of X's dense columns, if the size is to be checked.
     """
     spelling = repr(list(levels.values()))  # True equals 1, but names another column
-    return _coding(names, formula, tuple(levels.items()), tuple(suffixes.items()), shape, spelling)
+    return _lay_out(names, formula, tuple(levels.items()), tuple(suffixes.items()), shape, spelling)
 
 
-@lru_cache(maxsize=4)
-def _coding(
+@lru_cache(maxsize=8)  # laying out thousands of terms takes longer than some fits
+def _lay_out(
     names: tuple[str, ...], formula: Formula | None, levels: Any, suffixes: Any, shape: Any, _: str
 ) -> Coding:
-    _check_layout(names, formula, dict(levels), dict(suffixes), shape)
-    return _lay_out(names, formula, dict(levels), dict(suffixes))
-
-
-def _check_layout(
-    names: Sequence[str],
-    formula: Formula | None,
-    levels: Levels,
-    suffixes: Mapping[Variable, tuple[str, ...]],
-    shape: tuple[int, int],
-) -> None:
-    """Refuses a design that is too large, by counting its columns before any is named."""
-    widths, seen = {}, set[Piece]()
-    if formula is None or formula.has_intercept:
-        seen.add(frozenset())
-    for term in _variables_of_terms(names, formula):
-        numeric = frozenset(v for v in term if v not in levels)
-        factors = [v for v in term if v in levels]
-        width = math.prod(len(suffixes.get(v, " ")) for v in numeric)
-        if len(factors) > MOST_FACTORS:
-            raise ValueError(
-                f"The term {_term_name(term, names)!r} is too large: it crosses {len(factors)} "
-                f"factors into {width * math.prod(len(levels[v]) for v in factors):,} columns, and "
-                f"the limit is {MOST_FACTORS} factors."
-            )
-        new = [subset for subset in _subsets(factors) if numeric.union(subset) not in seen]
-        seen.update(map(numeric.union, new))
-        widths[term] = width * sum(math.prod(len(levels[v]) - 1 for v in s) for s in new)
-    widest = max(widths, key=widths.__getitem__)
-    cause = f"its widest term, {_term_name(widest, names)!r}, has {widths[widest]:,} columns"
-    n_columns, (n_rows, n_dense) = sum(widths.values()), shape
-    if n_columns > 2 * n_dense:  # one about as large as X itself is no surprise
-        check_size(n_rows, n_columns, cause)
-
-
-def _lay_out(
-    names: Sequence[str],
-    formula: Formula | None,
-    levels: Levels,
-    suffixes: Mapping[Variable, tuple[str, ...]],
-) -> Coding:
-    coef_names: list[str] = []
-    terms, products, copied_from, copied_to = [], [], [], []
+    levels, suffixes = dict(levels), dict(suffixes)
+    all_variables = [(i,) for i in range(len(names))] if formula is None else formula.terms
     owners: dict[Piece, Product | None] = {}  # the intercept has no columns
     if formula is None or formula.has_intercept:
         owners[frozenset()] = None
+    if shape:
+        _check_size(names, all_variables, set(owners), levels, suffixes, shape)
 
     @cache
     def directions(piece: Piece) -> list[Direction]:
         owner = owners[piece]
         return _directions(piece, owner, levels, names) if owner else []
 
-    all_variables = _variables_of_terms(names, formula)
+    coef_names: list[str] = []
+    terms, products, copies = [], [], []
     needs = [()] * len(names) if formula is None else _find_needs(all_variables)
     for variables, needed in zip(all_variables, needs, strict=True):
         start, first = len(coef_names), variables[0]
         if len(variables) == 1 and isinstance(first, int) and first not in levels:
-            copied_from.append(first)
-            copied_to.append(start)
+            copies.append((first, start))
             coef_names.append(names[first] + suffixes.get(first, ("",))[0])
             if formula is not None:
                 owners[frozenset(variables)] = Product((Part(first, ("",)),), start)
             terms.append(Term(names[first], (start,), (), False, (first,)))
             continue
-        numeric = frozenset(v for v in variables if v not in levels)
-        pieces = {s: numeric.union(s) for s in _subsets([v for v in variables if v in levels])}
+        pieces = _pieces(variables, levels)
         borrowed = tuple(d for p in pieces.values() if p in owners for d in directions(p))
         for first_levels in _code_factors([s for s, p in pieces.items() if p not in owners]):
             parts = tuple(
@@ -165,19 +120,51 @@ def _lay_out(
             products.append(Product(parts, len(coef_names)))
             # A factor that keeps its baseline sums to 1, so the product spans pieces without it.
             for summed in _subsets([v for v, level in first_levels.items() if level == 0]):
-                owners[numeric.union(first_levels).difference(summed)] = products[-1]
+                owners[pieces[()].union(first_levels).difference(summed)] = products[-1]
             labelled = [[name_of(p.variable, names) + s for s in p.suffixes] for p in parts]
             coef_names.extend(map(":".join, itertools.product(*labelled)))
         name, columns = _term_name(variables, names), tuple(range(start, len(coef_names)))
         terms.append(Term(name, columns, needed, False, inputs_of(variables), borrowed))
-    copied = np.array([copied_from, copied_to], np.intp)
-    return Coding(tuple(coef_names), tuple(terms), levels, copied[0], copied[1], tuple(products))
+    copied = np.array(copies, np.intp).reshape(-1, 2).T.copy()
+    copied.flags.writeable = False  # models share it
+    stored = {factor: tuple(map(built_in, held)) for factor, held in levels.items()}
+    return Coding(
+        tuple(coef_names), tuple(terms), stored, copied[0], copied[1], tuple(products), {}
+    )
 
 
-def _variables_of_terms(
-    names: Sequence[str], formula: Formula | None
-) -> Sequence[tuple[Variable, ...]]:
-    return [(i,) for i in range(len(names))] if formula is None else formula.terms
+def _pieces(term: Sequence[Variable], levels: Levels) -> dict[tuple[Variable, ...], Piece]:
+    """The pieces that a term spans, by their factors."""
+    numeric = frozenset(v for v in term if v not in levels)
+    return {subset: numeric.union(subset) for subset in _subsets([v for v in term if v in levels])}
+
+
+def _check_size(
+    names: Sequence[str],
+    terms: Sequence[tuple[Variable, ...]],
+    seen: set[Piece],
+    levels: Levels,
+    suffixes: Mapping[Variable, tuple[str, ...]],
+    shape: tuple[int, int],
+) -> None:
+    """Refuses a design that is too large, by counting its columns before any is named."""
+    widths = {}
+    for term in terms:
+        width = math.prod(len(suffixes.get(v, " ")) for v in term)
+        if len(sizes := [len(levels[v]) for v in term if v in levels]) > MOST_FACTORS:
+            raise ValueError(
+                f"The term {_term_name(term, names)!r} is too large: it crosses {len(sizes)} "
+                f"factors into {width * math.prod(sizes):,} columns, and the limit is "
+                f"{MOST_FACTORS} factors."
+            )
+        new = {s: piece for s, piece in _pieces(term, levels).items() if piece not in seen}
+        seen.update(new.values())
+        widths[term] = width * sum(math.prod(len(levels[v]) - 1 for v in s) for s in new)
+    widest = max(widths, key=widths.__getitem__)
+    cause = f"its widest term, {_term_name(widest, names)!r}, has {widths[widest]:,} columns"
+    n_columns, (n_rows, n_dense) = sum(widths.values()), shape
+    if n_columns > 2 * n_dense:  # one about as large as X itself is no surprise
+        check_size(n_rows, n_columns, cause)
 
 
 def _term_name(variables: Sequence[Variable], names: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from pyfastsub._design.coding import Coding, Part, Product
 from pyfastsub._design.formula import Variable, inputs_of
 from pyfastsub._design.numbers import Index, NumberCopier, read_rows
-from pyfastsub._design.source import Source
+from pyfastsub._design.variables import VariableReader
 from pyfastsub._runtime.types import Bools, Floats
 
 
@@ -19,24 +19,24 @@ class Columns:
     not see is coded as the mean of the training rows, before any product is formed.
     """
 
-    def __init__(self, coding: Coding, source: Source, wanted: Bools | None = None) -> None:
-        self._source = source
+    def __init__(self, coding: Coding, reader: VariableReader, wanted: Bools | None = None) -> None:
+        self.coding, self.reader = coding, reader
         inputs, targets, products = coding.copied_from, coding.copied_to, list(coding.products)
         if wanted is not None:
             narrowed = np.cumsum(wanted) - 1
             inputs, targets = inputs[wanted[targets]], narrowed[targets[wanted[targets]]]
             products = [Product(p.parts, narrowed[p.start]) for p in products if wanted[p.start]]
-        self._copied = inputs
-        places = inputs if source.places is None else source.places[inputs]
-        if source.table.non_numeric:  # numbers held as objects must be converted first
-            plain = np.array([place not in source.table.non_numeric for place in places], bool)
+        places = inputs if reader.places is None else reader.places[inputs]
+        if reader.table.non_numeric:  # numbers held as objects must be converted first
+            plain = np.array([place not in reader.table.non_numeric for place in places], bool)
             boxed = zip(inputs[~plain].tolist(), targets[~plain].tolist(), strict=True)
             products += [Product((Part(column, ("",)),), target) for column, target in boxed]
             places, targets = places[plain], targets[plain]
-        self._copier = NumberCopier(source.table, places, targets)
+        self._copier = NumberCopier(reader.table, places, targets)
         self._products = products
-        self._variables = list(dict.fromkeys(part.variable for p in products for part in p.parts))
-        self._values = {variable: self._read(variable, coding) for variable in self._variables}
+        variables = dict.fromkeys(part.variable for p in products for part in p.parts)
+        self._inputs = inputs, variables
+        self._values = {variable: self._read(variable) for variable in variables}
         self.codes = {v: codes for v, codes in self._values.items() if v in coding.levels}
         # For each factor that has a level of no weight, in training or in these rows: the shares,
         # with a last one for the levels that have no column.
@@ -46,6 +46,7 @@ class Columns:
             if (shares := (coding.shares or {}).get(variable))
             and (not all(shares) or codes.max(initial=0) == len(shares))
         }
+        self.has_unseen = bool(self._shares)
 
     def write(self, rows: Index, out: Floats) -> None:
         """Fills the first columns of `out` for these rows of the table."""
@@ -69,18 +70,16 @@ class Columns:
         """A mask of those of these rows that hold a level that training did not see."""
         return np.any([shares[self.codes[v][rows]] == 0 for v, shares in self._shares.items()], 0)
 
-    def gap_error(self, vectors: Mapping[str, Floats] | None = None) -> ValueError:
+    def non_finite_error(self, vectors: Mapping[str, Floats] | None = None) -> ValueError:
         """The error that says which of the inputs, and of these further vectors, have gaps."""
-        inputs = inputs_of([*self._copied.tolist(), *self._variables])
-        return self._source.gaps(inputs, vectors)[0].error(self._source.cure_for_missing)
+        copied, variables = self._inputs
+        return self.reader.non_finite_error(inputs_of([*copied.tolist(), *variables]), vectors)
 
-    def _read(self, variable: Variable, coding: Coding) -> Any:
-        source = self._source
-        if variable not in coding.levels:
-            return source.numbers(variable)
-        codes = source.labels(variable).as_levels(coding.levels[variable], source.rows)
-        if codes is None:
-            raise self.gap_error()
+    def _read(self, variable: Variable) -> Any:
+        if (levels := self.coding.levels.get(variable)) is None:
+            return self.reader.numbers(variable)
+        if (codes := self.reader.labels(variable).as_levels(levels, self.reader.rows)) is None:
+            raise self.non_finite_error()
         return codes
 
 

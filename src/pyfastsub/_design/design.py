@@ -1,6 +1,7 @@
 """What was learned about X at fit, replayed on new rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,38 +11,30 @@ from pyfastsub._design.coding import Coding
 from pyfastsub._design.columns import Columns
 from pyfastsub._design.expressions import Expression, State
 from pyfastsub._design.lazy import header_of, map_rows, select_columns
-from pyfastsub._design.numbers import row_blocks
-from pyfastsub._design.source import Source
+from pyfastsub._design.numbers import read_blocks
 from pyfastsub._design.tables import Table, as_table, is_lazy
-from pyfastsub._design.terms import Direction, Term, borrowed_from_outside, find_terms, group_terms
+from pyfastsub._design.terms import Direction, Term, borrowed_from_outside, find_terms
 from pyfastsub._design.unseen import check_levels
+from pyfastsub._design.variables import VariableReader, in_all_rows
 from pyfastsub._design.wording import listing, suggestion
 from pyfastsub._runtime.types import Bools, Floats, Ints
 
 
+@dataclass(frozen=True, eq=False)
 class Design:
     """The names, terms and coding of the design columns. It holds no rows."""
 
-    missing = "raise"
+    input_names: tuple[str, ...]
+    has_header: bool  # X's columns had labels, by which those of new rows are matched
+    named: bool  # and those labels were all strings
+    coding: Coding
+    terms: tuple[Term, ...]  # after the user's grouping
+    states: dict[Expression, State]
+    missing: str
 
-    def __init__(
-        self,
-        table: Table,
-        coding: Coding,
-        states: Mapping[Expression, State],
-        groups: Any,
-        missing: str = "raise",
-    ) -> None:
-        self.missing = missing
-        self.input_names: tuple[str, ...] = table.names
-        self.named: bool = table.named
-        self.coding = coding
-        self.coef_names: tuple[str, ...] = coding.coef_names
-        self.terms: tuple[Term, ...] = (
-            coding.terms if groups is None else group_terms(coding.terms, groups)
-        )
-        self.states = states
-        self._has_header = table.has_header
+    @property
+    def coef_names(self) -> tuple[str, ...]:
+        return self.coding.coef_names
 
     def find_terms(self, wanted: Any, parameter: str) -> tuple[int, ...]:
         """The sorted positions of the terms that `parameter` gives by name or position."""
@@ -56,17 +49,17 @@ class Design:
         """The design columns of these terms, in design order. Rows are treated as by `predict`."""
         table = as_table(X)
         chosen = self.terms if terms is None else [self.terms[i] for i in terms]
-        source, wanted = self._source(table, chosen)
-        rows = source.rows
+        reader, wanted = self._reader(table, chosen)
+        rows = reader.rows
         n_rows = table.n_rows if rows is None else len(rows)
         out = np.empty((n_rows, np.count_nonzero(wanted)), order=table.order)
         if n_rows:
-            columns = Columns(self.coding, source, wanted)
+            columns = Columns(self.coding, reader, wanted)
             columns.write(slice(None) if rows is None else rows, out)
             if not np.isfinite(out).all():
-                raise columns.gap_error()
-            check_levels(self.coding, source, columns.codes, warn)
-        return _with_gaps(out, rows, table.n_rows)
+                raise columns.non_finite_error()
+            check_levels(columns, warn)
+        return in_all_rows(out, rows, table.n_rows)
 
     def predict(self, X: Any, coef: Floats, intercept: float, *, guess: bool = True) -> Floats:
         """`matrix(X) @ coef + intercept`. Terms whose coefficients are all 0 are not read.
@@ -81,22 +74,20 @@ class Design:
             lazy: Floats = map_rows(partial(self.predict, coef=coef, intercept=intercept), X)
             return lazy
         table = as_table(X)
-        source, wanted = self._source(table, self._used_by(coef))
-        rows, coef = source.rows, coef[wanted]
+        reader, wanted = self._reader(table, self._used_by(coef))
+        rows, coef = reader.rows, coef[wanted]
         prediction = np.empty(table.n_rows if rows is None else len(rows))
         if len(prediction):
-            columns = Columns(self.coding, source, wanted)
+            columns = Columns(self.coding, reader, wanted)
             with np.errstate(invalid="ignore", over="ignore"):
-                for span in row_blocks(len(prediction), len(coef)):
-                    block = np.empty((span.stop - span.start, len(coef)), order=table.order)
-                    columns.write(span if rows is None else rows[span], block)
-                    prediction[span] = block @ coef + intercept
+                for start, block in read_blocks(columns.write, table, rows, len(coef)):
+                    prediction[start : start + len(block)] = block @ coef + intercept
             if not np.isfinite(prediction).all():
-                raise columns.gap_error()
-            check_levels(self.coding, source, columns.codes, warn=guess)
+                raise columns.non_finite_error()
+            check_levels(columns, warn=guess)
             if not guess:
                 prediction[columns.are_unseen(slice(None) if rows is None else rows)] = np.nan
-        return _with_gaps(prediction, rows, table.n_rows)
+        return in_all_rows(prediction, rows, table.n_rows)
 
     def select_inputs(self, X: Any, inputs: Iterable[int]) -> Any:
         """These columns of X, matched as `predict` matches them, in X's kind of container."""
@@ -110,21 +101,21 @@ class Design:
         nonzero = set(np.flatnonzero(coef).tolist())
         return [term for term in self.coding.terms if not nonzero.isdisjoint(term.columns)]
 
-    def _source(self, table: Table, terms: Sequence[Term]) -> tuple[Source, Bools]:
+    def _reader(self, table: Table, terms: Sequence[Term]) -> tuple[VariableReader, Bools]:
         """The rows that these terms can be computed for, and which design columns are theirs."""
         wanted = np.zeros(len(self.coef_names), bool)
         wanted[[column for term in terms for column in term.columns]] = True
         places = self._find_inputs(table, _inputs(terms))
-        source = Source(table, self.input_names, places, self.states)
+        reader = VariableReader(table, self.input_names, places, self.states)
         if self.missing == "drop":
-            _, incomplete = source.gaps(sorted(set(_inputs(terms))))
-            source.rows = np.flatnonzero(~incomplete) if incomplete.any() else None
-        return source, wanted
+            _, incomplete = reader.count_missing(sorted(set(_inputs(terms))))
+            reader.rows = np.flatnonzero(~incomplete) if incomplete.any() else None
+        return reader, wanted
 
     def _find_inputs(self, table: Table, needed: Iterable[int]) -> Ints | None:
         """Where each input is in this table: by name if both have names, else by position."""
         names = self.input_names
-        if not (self._has_header and table.has_header):
+        if not (self.has_header and table.has_header):
             if len(table.names) != len(names):
                 raise ValueError(
                     f"X has {len(table.names)} features, but pyfastsub is expecting {len(names)} "
@@ -141,15 +132,6 @@ class Design:
                 + (suggestion(absent[0], unknown) if unknown else "Add them.")
             )
         return np.array([place.get(name, -1) for name in names], np.intp)
-
-
-def _with_gaps(values: Floats, rows: Ints | None, n_rows: int) -> Floats:
-    """The values of these rows in their places, and NaN in the others."""
-    if rows is None:
-        return values
-    spread = np.full((n_rows, *values.shape[1:]), np.nan)
-    spread[rows] = values
-    return spread
 
 
 def _inputs(terms: Iterable[Term]) -> Iterable[int]:

@@ -8,12 +8,13 @@ from typing import Any
 
 from pyfastsub._design.expressions import Expression
 from pyfastsub._design.limits import MOST_PAIRS, MOST_TERMS
-from pyfastsub._design.syntax import NAME, QUOTED, find_column
+from pyfastsub._design.syntax import NAME, QUOTED, find_column, is_row_wise, translate
 
 Variable = int | Expression  # a column of X by position, or something computed from columns
 # An ordered set of terms, each with its variables in the order in which they were first written.
 _Terms = dict[frozenset[Variable], tuple[Variable, ...]]
 _INTERCEPT: _Terms = {frozenset(): ()}
+_PRODUCTS = ("[*/]", "%in%", ":")
 
 
 @dataclass(frozen=True)
@@ -92,27 +93,20 @@ class _Parser:
             signs = self._take(r"[-+\s]+")
         return terms
 
-    def _product(self) -> _Terms:
-        left = self._nesting()
-        while operator := self._take("[*/]"):
-            right = self._nesting()
-            if operator == "*":
-                left = _union(left, right, self._multiply(left, right))
-            else:
-                left = _union(left, self._multiply(_as_one_term(left), right))
+    def _product(self, level: int = 0) -> _Terms:
+        """Operands joined by the operators of this level, or of tighter ones."""
+        if level == len(_PRODUCTS):
+            return self._power()
+        left = self._product(level + 1)
+        while operator := self._take(_PRODUCTS[level]):
+            right = self._product(level + 1)
+            crossed = self._multiply(
+                _as_one_term(left) if operator == "/" else left,
+                _as_one_term(right) if operator == "%in%" else right,
+            )
+            kept = {"*": left | right | left, "/": left}.get(operator, {})
+            left = kept | crossed | kept  # a term keeps its first place and its first spelling
         return left
-
-    def _nesting(self) -> _Terms:
-        terms = self._interaction()
-        while self._take("%in%"):
-            terms = self._multiply(terms, _as_one_term(self._interaction()))
-        return terms
-
-    def _interaction(self) -> _Terms:
-        terms = self._power()
-        while self._take(":"):
-            terms = self._multiply(terms, self._power())
-        return terms
 
     def _power(self) -> _Terms:
         base = self._atom()
@@ -154,8 +148,10 @@ class _Parser:
         return {frozenset([variable]): (variable,)}
 
     def _expression(self, text: str) -> Expression:
-        expression = Expression.parse(text, self._names)
-        return self._expressions.setdefault(expression.code, expression)
+        text, code, inputs = translate(text, self._names)
+        if not inputs:
+            raise ValueError(f"formula: {text!r} uses no column of X.")
+        return self._expressions.setdefault(code, Expression(text, code, inputs, is_row_wise(code)))
 
     def _multiply(self, left: _Terms, right: _Terms) -> _Terms:
         if len(left) * len(right) > MOST_PAIRS:
@@ -193,13 +189,6 @@ class _Parser:
 def _as_one_term(terms: _Terms) -> _Terms:
     variables = tuple(dict.fromkeys(variable for term in terms.values() for variable in term))
     return {frozenset(variables): variables}
-
-
-def _union(*sets: _Terms) -> _Terms:
-    terms: _Terms = {}
-    for key, term in (item for each in sets for item in each.items()):
-        terms.setdefault(key, term)
-    return terms
 
 
 def _too_large(text: str) -> ValueError:

@@ -1,7 +1,9 @@
 """A column that is not plainly numeric, held as its distinct values and a code for each row."""
 
+import datetime
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,26 +14,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pyfastsub._runtime.types import Bools, Floats, Ints
+from pyfastsub._runtime.types import Floats, Ints
 
 Codes = NDArray[np.unsignedinteger[Any]]
 
-_SAMPLE = 1024
+_FEW_VALUES = 1024  # or pandas would make a hash table as long as the column
 
 
 @dataclass(frozen=True)
-class Census:
+class ValueCounts:
     """How many rows hold each value. None stands for the missing ones."""
 
-    counts: dict[Any, int]
+    counts: Counter[Any]
     declared: bool  # the column's type is categorical
     ordered: bool  # the type also fixes the order of the levels, which `counts` keeps
-    weights: dict[Any, float]  # the total weight of each value's rows
+    weights: Counter[Any]  # the total weight of each value's rows
 
-    def __add__(self, other: "Census") -> "Census":
+    def __add__(self, other: "ValueCounts") -> "ValueCounts":
         counts, weights = _added(self.counts, other.counts), _added(self.weights, other.weights)
         same_order = self.ordered and other.ordered and list(self.counts) == list(other.counts)
-        return Census(counts, self.declared and other.declared, same_order, weights)
+        return ValueCounts(counts, self.declared and other.declared, same_order, weights)
 
 
 class Labels:
@@ -54,48 +56,51 @@ class Labels:
             array = array.__arrow_array__().to_pandas().array
         if isinstance(array, pd.Categorical):
             return cls(array.codes, array.categories.tolist(), declared=True, ordered=True)
+        if isinstance(array, pd.arrays.NumpyExtensionArray):  # so is text that Python stores
+            array = np.asarray(array)
         try:
-            codes, values = _factorize(array)
+            codes, values = pd.factorize(array, size_hint=_FEW_VALUES)
         except (TypeError, NotImplementedError) as error:
             raise nested_values_error(name) from error
         return cls(codes, pd.Index(values).tolist(), declared=False, ordered=False)
 
-    def census(self, rows: Ints | None, weights: Floats | None = None) -> Census:
+    def value_counts(self, rows: Ints | None, weights: Floats | None = None) -> ValueCounts:
         """`weights` has an entry for each of `rows`."""
+        codes = self.codes if rows is None else self.codes[rows]
 
-        def by_value(totals: Any) -> dict[Any, Any]:
-            merged = dict.fromkeys(self.values, 0)
-            for value, total in zip(self.values, totals.tolist(), strict=True):
+        def totals(weights: Floats | None) -> Counter[Any]:
+            merged: Counter[Any] = Counter()
+            for value, total in zip(
+                self.values, np.bincount(codes, weights, len(self.values)).tolist(), strict=True
+            ):
                 merged[value] += total
             return merged
 
-        counts = by_value(self._counts(rows))
-        totals = counts if weights is None else by_value(self._counts(rows, weights))
-        return Census(counts, self.declared, self.ordered, totals)
-
-    def missing(self) -> Bools:
-        return np.array([value is None for value in self.values]).take(self.codes)
+        counts = totals(None)
+        return ValueCounts(
+            counts, self.declared, self.ordered, counts if weights is None else totals(weights)
+        )
 
     def as_numbers(self, name: str, rows: Ints | None) -> Floats:
         """One number per row, NaN where it is missing. Anything else is an error."""
-        numeric = [is_number(value) for value in self.values]
-        if strays := [value for value in self._strays(numeric, rows) if value is not None]:
-            refuse_as_number(name, max(strays, key=oddness))
-        return self.floats()
+        if not all(map(is_number, self.values[1:])):
+            counts = self.value_counts(rows).counts
+            if strays := [v for v, n in counts.items() if n and not (v is None or is_number(v))]:
+                refuse_as_number(name, max(strays, key=oddness))
+        return self.floats(np.nan)
 
-    def floats(self) -> Floats:
-        """One number per row, NaN where it holds anything else."""
-        return np.array([float(v) if is_number(v) else np.nan for v in self.values]).take(
-            self.codes
-        )
+    def floats(self, other: float) -> Floats:
+        """One number per row: NaN where it is missing, and `other` where it holds no number."""
+        values = [np.nan if v is None else v if is_number(v) else other for v in self.values]
+        return np.array(values, np.float64).take(self.codes)
 
     def as_levels(self, levels: Sequence[Any], rows: Ints | None) -> Codes | None:
         """Each row's position in `levels`, one past the end if it has none. None for any gap."""
-        if None in self._strays([value is not None for value in self.values], rows):
-            return None
-        position = {level: i for i, level in enumerate(levels)}
-        lookup = [position.get(value, len(levels)) for value in self.values]
-        return np.array(lookup, np.min_scalar_type(len(levels))).take(self.codes)
+        gap = len(levels) + 1
+        position = {level: i for i, level in enumerate(levels)} | {None: gap}
+        lookup = [position.get(built_in(value), len(levels)) for value in self.values]
+        codes = np.array(lookup, np.min_scalar_type(gap)).take(self.codes)
+        return None if (codes if rows is None else codes[rows]).max(initial=0) == gap else codes
 
     def as_series(self, rows: Ints | None) -> Any:
         """The values themselves, for the Python code in a formula."""
@@ -108,21 +113,28 @@ class Labels:
         decimals = series.dtype == object and all(map(is_number, series))
         return series.astype(np.float64) if decimals else series
 
-    def _counts(self, rows: Ints | None, weights: Floats | None = None) -> Any:
-        codes = self.codes if rows is None else self.codes[rows]
-        return np.bincount(codes, weights, minlength=len(self.values))
-
-    def _strays(self, expected: list[bool], rows: Ints | None) -> list[Any]:
-        """The values that are not expected and that some row holds."""
-        codes = self.codes if rows is None else self.codes[rows]
-        if all(expected[1:]) and codes.all():  # far quicker than counting
-            return []
-        held = np.flatnonzero(self._counts(rows))
-        return [self.values[code] for code in held if not expected[code]]
-
 
 def is_number(value: Any) -> bool:
     return isinstance(value, Real | Decimal | np.bool_)
+
+
+def built_in(level: Any) -> Any:
+    """The level as a value of a built-in type, by which it is stored and matched."""
+    if level is None or type(level) in (str, bool, int, float, bytes):
+        return level
+    if is_number(level):
+        is_whole = abs(level) < np.inf and level == int(level)
+        return (
+            bool(level) if isinstance(level, np.bool_) else int(level) if is_whole else float(level)
+        )
+    if isinstance(level, datetime.date):
+        moment = pd.Timestamp(level)
+        return str(moment.tz_convert("UTC") if moment.tz else moment).removesuffix(" 00:00:00")
+    if isinstance(level, pd.Interval):
+        return re.sub(r"\.0\b", "", str(level))
+    if isinstance(level, tuple):
+        return tuple(map(built_in, level))
+    return str(pd.Timedelta(level) if isinstance(level, datetime.timedelta) else level)
 
 
 def level_name(level: Any) -> str:
@@ -157,8 +169,9 @@ def nested_values_error(name: str) -> TypeError:
     )
 
 
-def _added(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
-    return first | {value: first.get(value, 0) + total for value, total in second.items()}
+def _added(first: Counter[Any], second: Counter[Any]) -> Counter[Any]:
+    """Unlike `+`, this keeps the values that no row holds, and so the order of the levels."""
+    return Counter({value: first[value] + second[value] for value in (*first, *second)})
 
 
 def _tidy(value: Any) -> Any:
@@ -167,21 +180,3 @@ def _tidy(value: Any) -> Any:
         words = value.replace("\u200b", "").replace("\ufeff", "").split()  # zero-width spaces
         return unicodedata.normalize("NFC", " ".join(words)) or None
     return None if pd.isna(value) is True else value
-
-
-def _factorize(array: Any) -> tuple[Ints, Any]:
-    if isinstance(array, pd.arrays.NumpyExtensionArray):  # so is text that Python stores
-        array = np.asarray(array)
-    if array.dtype == object and len(array) > _SAMPLE:
-        # File readers share one object among equal strings, and addresses hash far faster.
-        array = np.asarray(array)
-        if len(set(map(id, array[:_SAMPLE]))) < _SAMPLE // 4:
-            codes, addresses = pd.factorize(
-                np.frombuffer(array.tobytes(), np.intp), size_hint=_SAMPLE
-            )
-            example = np.empty(len(addresses), np.intp)
-            example[codes] = np.arange(len(codes))
-            merged, values = pd.factorize(array[example])
-            return merged.take(codes), values
-    codes, values = pd.factorize(array, size_hint=_SAMPLE)
-    return codes, values

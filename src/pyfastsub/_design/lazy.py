@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyfastsub._design.lineage import check_pairing, is_lazy_frame
+from pyfastsub._design.row_order import check_pairing, is_lazy_frame
 from pyfastsub._design.tables import Table, as_table, is_lazy
 from pyfastsub._runtime.types import Floats
 

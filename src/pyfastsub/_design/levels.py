@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pyfastsub._design.labels import (
-    Census,
+    ValueCounts,
     is_number,
     nested_values_error,
     oddness,
@@ -25,22 +25,16 @@ _NUMBER = r"[-+.,]?\d[\d.,'\u2019 ]*(?:[eE][-+]?\d+)?"
 # One number with signs before it and a unit after it, but not a band such as "<5" or "(0,5]".
 _QUANTITY = re.compile(rf"[^\w<>≤≥\[]*{_NUMBER}(?P<unit>[^\d\]]*\d?)")
 _BLANK = re.compile(r"\W+|#\D.*|n\W?a\W?|nan|null|missing", re.IGNORECASE)
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"\d{{1,4}}([-/.])\d{{1,2}}\1\d{{2,4}}(?:[ T].*)?|\d{{1,2}}:\d\d.*"
-    rf"|\d{{1,2}}[-/ ]{_MONTH}[-/, ]+\d{{2,4}}.*|{_MONTH} \d{{1,2}}, ?\d{{4}}.*",
-    re.IGNORECASE,
-)
 _TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, pd.Period)
 _IF_A_FACTOR = "If it really is a factor, make it categorical, in pandas with astype('category')."
 
 
-def find_levels(name: str, census: Census) -> tuple[Any, ...] | None:
+def find_levels(name: str, found: ValueCounts) -> tuple[Any, ...] | None:
     """The levels of a factor with the baseline first, or None for a column of numbers."""
-    counts = {value: n for value, n in census.counts.items() if n and value is not None}
-    if all(isinstance(value, bool | np.bool_) for value in counts) and not census.declared:
+    counts = {value: n for value, n in found.counts.items() if n and value is not None}
+    if all(isinstance(value, bool | np.bool_) for value in counts) and not found.declared:
         return (False, True)
-    if census.declared:
+    if found.declared:
         if MOST_LEVELS < len(counts) == sum(counts.values()):
             raise ValueError(_identifier_message(name, counts))
     elif all(map(is_number, counts)):
@@ -50,17 +44,13 @@ def find_levels(name: str, census: Census) -> tuple[Any, ...] | None:
         _refuse_numbers_as_text(name, counts)
         _refuse_identifier(name, counts)
         _refuse_near_duplicates(name, counts)
-    if census.ordered:
+    if found.ordered:
         return tuple(counts)
     return tuple(sorted(counts, key=None if all(map(is_number, counts)) else str))
 
 
 def _refuse_other_types(name: str, counts: dict[Any, int]) -> None:
-    dates = [
-        value
-        for value in counts
-        if isinstance(value, _TIME_TYPES) or (isinstance(value, str) and _DATE.fullmatch(value))
-    ]
+    dates = [value for value in counts if isinstance(value, _TIME_TYPES)]
     if _are_most(dates, counts):
         raise ValueError(
             f"Column {name!r} holds dates or times, such as {str(dates[0])!r}. Replace it by the "

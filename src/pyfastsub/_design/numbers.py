@@ -1,6 +1,6 @@
 """Copies rows of a table's numeric columns into a float64 block."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -49,10 +49,17 @@ def read_rows(vector: Any, rows: Index) -> Any:
     return read_rows(vector, slice(first, int(rows.max()) + 1))[rows - first]
 
 
-def row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
-    width = max(n_columns, 1)
-    step = max(min(_FEWEST_BLOCK_ROWS, _MOST_BLOCK_CELLS // width), _BLOCK_CELLS // width, 1)
-    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+def read_blocks(
+    write: Callable[[Index, Floats], None], table: Table, rows: Ints | None, width: int
+) -> Iterator[tuple[int, Floats]]:
+    """What `write` makes of these rows of the table, a block at a time, each with its start."""
+    n_rows, cells = table.n_rows if rows is None else len(rows), max(width, 1)
+    step = max(min(_FEWEST_BLOCK_ROWS, _MOST_BLOCK_CELLS // cells), _BLOCK_CELLS // cells, 1)
+    for start in range(0, n_rows, step):
+        span = slice(start, min(start + step, n_rows))
+        block = np.empty((span.stop - start, width), order=table.order)
+        write(span if rows is None else rows[span], block)
+        yield start, block
 
 
 def _as_slice(positions: Ints) -> Index:

@@ -2,19 +2,20 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import partial, reduce
 from typing import Any, TypeVar
 
 from pyfastsub._design.coding import Coding
 from pyfastsub._design.formula import Formula
-from pyfastsub._design.gaps import GapError, Gaps
 from pyfastsub._design.lazy import known_lengths, partitions_beside, partitions_of
+from pyfastsub._design.missing import NonFiniteError
 from pyfastsub._design.response import NO_RESPONSE
-from pyfastsub._design.survey import CURE_FOR_MISSING, Survey, TrainingTable
 from pyfastsub._design.tables import Table, as_table
+from pyfastsub._design.training_table import Profile, TrainingTable
 
 Result = TypeVar("Result")
+Merge = Callable[[list[Any]], Any]
 
 _MERGED_AT_ONCE = 8
 
@@ -25,8 +26,6 @@ class PartitionedRows:
     Levels and the widths of expressions take a pass to find. Without any, the checks on the rows
     wait for the first `reduce` and share its pass.
     """
-
-    learns_from_rows = False
 
     def __init__(
         self,
@@ -44,16 +43,17 @@ class PartitionedRows:
         ys = partitions_beside(X, y, "y")
         ws = [None] * len(ys) if weights is None else partitions_beside(X, weights, "sample_weight")
         self._partitions = list(zip(partitions_of(X), ys, ws, strict=True))
-        self._reader = _Reader(header.names, formula, missing)
-        self._fit_intercept = fit_intercept
-        self._survey: Survey | None = None
+        self._open = partial(_open_partition, header.names, formula, missing)
+        self._missing, self._fit_intercept = missing, fit_intercept
+        self._profile: Profile | None = None
         self._sizes = known_lengths(X) if weights is None and missing == "raise" else None
         if formula is None:
             needs_pass = bool(header.non_numeric)
         else:
             special = header.non_numeric | header.booleans
             needs_pass = any(not isinstance(v, int) or v in special for v in formula.variables)
-        self.coding = (self._surveyed() if needs_pass else Survey(0, ())).coding(header, formula)
+        profile = self._profiled() if needs_pass else Profile(0, ())
+        self.coding, self.states = profile.coding(header, formula), profile.states
         self.n_columns = len(self.coding.coef_names)
 
     @property
@@ -64,9 +64,7 @@ class PartitionedRows:
     @property
     def sizes(self) -> tuple[int, ...]:
         """How many rows count in each partition. Finding out may take a pass."""
-        if self._sizes is None:
-            self._sizes = self._surveyed().sizes
-        return self._sizes
+        return self._profiled().sizes if self._sizes is None else self._sizes
 
     @property
     def n_rows(self) -> int:
@@ -74,18 +72,17 @@ class PartitionedRows:
 
     @property
     def n_given(self) -> int:
-        return self._surveyed().n_given
+        return self._profiled().n_given
 
     @property
     def n_dropped(self) -> int:
-        return self._surveyed().n_dropped if self._reader.missing == "drop" else 0
+        return self._profiled().n_dropped if self._missing == "drop" else 0
 
-    def map(self, function: Callable[..., Any], *extras: Sequence[Any]) -> list[Any]:
-        """A delayed `function(rows, number, *extra)` for each partition, empty ones included.
-
-        Each of `extras` has an item for each partition.
-        """
-        return self._tasks(partial(_visit, self.coding, function), *extras)
+    def lazy_reduce(
+        self, function: Callable[..., Any], merge: Merge, *extras: Sequence[Any]
+    ) -> Any:
+        """`reduce` as a Dask task, which a pass that needs its result can take as an extra."""
+        return self._graph(partial(_visit, self.coding, function), merge, *extras)
 
     def reduce(
         self,
@@ -93,61 +90,63 @@ class PartitionedRows:
         merge: Callable[[list[Result]], Result],
         *extras: Sequence[Any],
     ) -> Result:
-        """Computes `map(function, *extras)` in one pass, merging neighbours in a tree."""
+        """Computes `function(rows, *extra)` for every partition, merging neighbours in a tree.
+
+        Each of `extras` has an item for each partition, empty ones included.
+        """
         result: Result
-        if self._survey is not None:
-            result = self._compute(self.map(function, *extras), merge)
+        if self._profile is not None:
+            result = self._compute(self.lazy_reduce(function, merge, *extras))
         else:
-            tasks = self._tasks(partial(_survey_and_visit, self.coding, function), *extras)
-            survey, result = self._compute(tasks, partial(_merge_pairs, merge))
-            self._accept(survey)
+            visit = partial(_profile_and_visit, self.coding, function)
+            profile, result = self._compute(
+                self._graph(visit, partial(_merge_pairs, merge), *extras)
+            )
+            self._accept(profile)
         return result
 
-    def _surveyed(self) -> Survey:
-        return self._survey or self._accept(self._compute(self._tasks(_survey), _add))
+    def _profiled(self) -> Profile:
+        return self._profile or self._accept(self._compute(self._graph(_profile, _add)))
 
-    def _accept(self, survey: Survey) -> Survey:
-        survey.check_rows(self._fit_intercept)
-        self._survey, self._sizes = survey, survey.sizes
-        return survey
+    def _accept(self, profile: Profile) -> Profile:
+        self._profile, self._sizes = profile.checked(self._fit_intercept), profile.sizes
+        return profile
 
-    def _tasks(self, function: Callable[..., Any], *extras: Sequence[Any]) -> list[Any]:
+    def _graph(self, function: Callable[..., Any], merge: Merge, *extras: Sequence[Any]) -> Any:
         from dask import delayed
 
-        task = delayed(partial(self._reader.apply, function), name="read-rows", pure=False)
-        arguments = zip(self._partitions, *extras, strict=True)
-        return [task(*data, number, *extra) for number, (data, *extra) in enumerate(arguments)]
+        read = delayed(partial(self._open, function), name="read-rows", pure=False)
+        join = delayed(merge, name="merge", pure=False)
+        tasks = [
+            read(*data, *extra) for data, *extra in zip(self._partitions, *extras, strict=True)
+        ]
+        while len(tasks) > 1:
+            starts = range(0, len(tasks), _MERGED_AT_ONCE)
+            tasks = [join(tasks[start : start + _MERGED_AT_ONCE]) for start in starts]
+        return tasks[0]
 
-    def _compute(self, tasks: list[Any], merge: Callable[[list[Any]], Any]) -> Any:
-        try:
-            return _tree(tasks, merge).compute()
-        except GapError:
-            pass  # its counts are those of one partition
-        raise _tree(self._tasks(_gaps), _add).compute().error(CURE_FOR_MISSING)
-
-
-@dataclass(frozen=True)
-class _Reader:
-    """What a worker needs to read a partition."""
-
-    names: tuple[str, ...]
-    formula: Formula | None
-    missing: str
-
-    def apply(self, function: Callable[..., Any], X: Any, y: Any, weights: Any, *rest: Any) -> Any:
-        table = as_table(X)
-        if table.names != self.names:
-            raise ValueError(
-                f"A partition of X has the columns {table.names}, where Dask expects {self.names}."
-            )
-        return function(TrainingTable(table, y, weights, self.formula, self.missing), *rest)
+    def _compute(self, graph: Any) -> Any:
+        with suppress(NonFiniteError):  # its counts are those of one partition
+            return graph.compute()
+        raise self._graph(TrainingTable.count_missing, _add).compute().error(is_training=True)
 
 
-def _survey(training: TrainingTable, number: int) -> Survey:
+def _open_partition(
+    names: tuple[str, ...], formula: Formula | None, missing: str, function: Any, *data: Any
+) -> Any:
+    X, y, weights, *extra = data
+    if (table := as_table(X)).names != names:
+        raise ValueError(
+            f"A partition of X has the columns {table.names}, where Dask expects {names}."
+        )
+    return function(TrainingTable(table, y, weights, formula, missing), *extra)
+
+
+def _profile(training: TrainingTable) -> Profile:
     try:
-        return training.survey()
+        return training.profile()
     finally:  # even after an error, which a small partition can cause in such a transform
-        for expression in training.source.learners:
+        for expression in training.reader.learners:
             raise ValueError(
                 f"formula: {expression.text!r} learns from all the rows at once, which a Dask "
                 "collection does not allow. Use fixed numbers, as in I((a - 50) / 10) or "
@@ -155,35 +154,16 @@ def _survey(training: TrainingTable, number: int) -> Survey:
             )
 
 
-def _gaps(training: TrainingTable, number: int) -> Gaps:
-    return training.gaps()
+def _visit(coding: Coding, function: Any, training: TrainingTable, *extra: Any) -> Any:
+    return function(training.rows(coding), *extra)
 
 
-def _visit(
-    coding: Coding, function: Callable[..., Any], training: TrainingTable, *rest: Any
-) -> Any:
-    return function(training.rows(coding), *rest)
+def _profile_and_visit(coding: Coding, function: Any, training: TrainingTable, *extra: Any) -> Any:
+    return training.profile(), function(training.rows(coding), *extra)
 
 
-def _survey_and_visit(
-    coding: Coding, function: Callable[..., Any], training: TrainingTable, *rest: Any
-) -> tuple[Survey, Any]:
-    return training.survey(), _visit(coding, function, training, *rest)
+def _merge_pairs(merge: Merge, pairs: list[Any]) -> tuple[Profile, Any]:
+    return _add([profile for profile, _ in pairs]), merge([result for _, result in pairs])
 
 
-def _merge_pairs(merge: Callable[[list[Any]], Any], pairs: list[Any]) -> tuple[Survey, Any]:
-    return _add([survey for survey, _ in pairs]), merge([result for _, result in pairs])
-
-
-def _add(items: list[Any]) -> Any:
-    return reduce(operator.add, items)
-
-
-def _tree(tasks: list[Any], merge: Callable[[list[Any]], Any]) -> Any:
-    from dask import delayed
-
-    join = delayed(merge, name="merge", pure=False)
-    while len(tasks) > 1:
-        starts = range(0, len(tasks), _MERGED_AT_ONCE)
-        tasks = [join(tasks[start : start + _MERGED_AT_ONCE]) for start in starts]
-    return tasks[0]
+_add = partial(reduce, operator.add)

@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from pyfastsub._design.labels import Labels, is_number
-from pyfastsub._design.lineage import check_pairing
 from pyfastsub._design.numbers import NumberCopier, read_rows
-from pyfastsub._design.source import Source
+from pyfastsub._design.row_order import check_pairing
 from pyfastsub._design.tables import Table, as_array, is_lazy
+from pyfastsub._design.variables import VariableReader
 from pyfastsub._runtime.types import Floats
 
 NO_RESPONSE = "fit requires y to be passed, but the target y is None."
@@ -42,9 +42,11 @@ def read_weights(sample_weight: Any, table: Table) -> Floats:
     return weights
 
 
-def find_response_in(source: Source, inputs: Sequence[int], y: Floats, y_name: Any) -> list[str]:
+def find_response_in(
+    reader: VariableReader, inputs: Sequence[int], y: Floats, y_name: Any
+) -> list[str]:
     """The inputs that equal y, or that share its name and its ranks, as when y is their log."""
-    table, rows = source.table, source.rows
+    table, rows = reader.table, reader.rows
     index = slice(None) if rows is None else rows
     first_rows = slice(0, _FIRST_ROWS) if rows is None else rows[:_FIRST_ROWS]
     columns = np.array([i for i in inputs if i not in table.non_numeric], np.intp)
@@ -53,9 +55,9 @@ def find_response_in(source: Source, inputs: Sequence[int], y: Floats, y_name: A
     suspects = columns[(head == y[first_rows, None]).all(axis=0)].tolist()
     found = [i for i in suspects if np.array_equal(read_rows(table.vector(i), index), y[index])]
     for i in table.non_numeric.intersection(inputs):
-        labels = source.labels(i)
+        labels = reader.labels(i)
         if is_number(labels.values[labels.codes[first_rows][0]]):  # such as Decimal
-            found += [i] if np.array_equal(labels.floats()[index], y[index]) else []
+            found += [i] if np.array_equal(labels.floats(np.nan)[index], y[index]) else []
     if isinstance(y_name, str) and y_name in table.names and table.names.index(y_name) in columns:
         namesake = table.names.index(y_name)
         steps = np.diff(y[index][np.argsort(read_rows(table.vector(namesake), index))])

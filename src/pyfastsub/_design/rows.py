@@ -1,89 +1,99 @@
 """The training rows, served in blocks."""
 
-from typing import Any, NoReturn
+import copy
+from typing import NoReturn
 
 import numpy as np
 
 from pyfastsub._design.coding import Coding
 from pyfastsub._design.columns import Columns
-from pyfastsub._design.expressions import Expression, State
-from pyfastsub._design.formula import Variable
-from pyfastsub._design.labels import Codes
 from pyfastsub._design.numbers import Index
-from pyfastsub._design.source import Source
+from pyfastsub._design.variables import VariableReader
 from pyfastsub._runtime.types import Floats, Ints
 
 
 class Rows:
     """The rows that count: those of positive weight that were not dropped. X is not copied.
 
-    Attributes
-    ----------
-    learns_from_rows
-        Whether `relearn` can change anything: there are transforms that learn, or factors.
-    level_codes
-        If factors are all that it can change, each one's level in each row. Otherwise None.
+    Every `index` holds positions among these rows.
     """
 
-    level_codes: list[Codes] | None = None
-
     def __init__(
-        self, coding: Coding, source: Source, y: Floats, weights: Floats | None, n_dropped: int
+        self,
+        coding: Coding,
+        reader: VariableReader,
+        y: Floats,
+        weights: Floats | None,
+        n_dropped: int,
     ) -> None:
         """`y` has an entry for every row of X, and `weights` for every row that counts."""
-        self._coding, self._source, self._y = coding, source, y
-        self._columns = Columns(coding, source)
-        self.kept: Ints | None = source.rows  # positions in X; None when all rows count
-        self.n_given: int = source.table.n_rows
+        self._columns, self._y, self._positions = Columns(coding, reader), y, reader.rows
+        self.kept: Ints | None = reader.rows  # positions among the given rows; None for all
+        self.n_given: int = reader.table.n_rows
         self.n_rows: int = self.n_given if self.kept is None else len(self.kept)
         self.n_columns: int = len(coding.coef_names)
-        self.n_dropped = n_dropped
-        self.weights = weights
-        self.learns_from_rows: bool = bool(source.learners or coding.levels)
-        if not source.learners:
-            everything = self._in_table(slice(None))
-            self.level_codes = [codes[everything] for codes in self._columns.codes.values()]
+        self.n_dropped, self.weights = n_dropped, weights
+
+    @property
+    def has_transforms(self) -> bool:
+        """Whether some columns, as of a spline, change with any change of the training rows."""
+        return bool(self._columns.reader.learners)
 
     def block(self, index: Index, out: Floats | None = None) -> Floats:
-        """`[design y]` for these positions among the rows that count, in `out` or a new array."""
+        """`[design y]` for these rows, in `out` or a new array."""
         rows = self._in_table(index)
         y = self._y[rows]
         if out is None:
-            out = np.empty((len(y), self.n_columns + 1), order=self._source.table.order)
+            out = np.empty((len(y), self.n_columns + 1), order=self._columns.reader.table.order)
         self._columns.write(rows, out)
         out[:, -1] = y
         return out
 
+    def take(self, index: Ints, counts: Ints | None = None) -> "Rows":
+        """These rows as if they were all that the user gave, with weights times `counts`.
+
+        They stay coded as they are, so `relearn(index).take(index)` is a fit to them alone.
+        """
+        taken = copy.copy(self)
+        taken._positions = np.asarray(self._in_table(index))
+        taken.kept, taken.n_dropped, taken.n_given, taken.n_rows = None, 0, len(index), len(index)
+        taken.weights = None if self.weights is None else self.weights[index]
+        if counts is not None:
+            taken.weights = counts.astype(np.float64) * (
+                1 if taken.weights is None else taken.weights
+            )
+        return taken
+
     def relearn(self, train: Ints) -> "Rows":
         """The same rows and columns, coded as a fit to `train` alone would code them."""
-        learned = self
-        states: dict[Expression, State] = {expression: {} for expression in self._source.learners}
-        if states:
-            rows = train if self.kept is None else self.kept[train]
-            for expression, state in states.items():
-                expression.learn(self._source.series(expression, rows), state, is_fold=True)
-            learned = self._with(self._coding, self._source.with_states(states))
-        coding = self._coding.trained_on(learned.level_weights(train))
-        shares = [*(coding.shares or {}).values(), *(self._coding.shares or {}).values()]
-        if not states and all(map(all, shares)):
-            return self
-        return self._with(coding, learned._source)
+        rows, coding, reader = self, self._columns.coding, self._columns.reader
+        if self.has_transforms:
+            rows = self._coded(coding, reader.relearn(np.asarray(self._in_table(train))))
+        return rows.trained_on(rows.level_weights(train)) if coding.levels else rows
 
-    def level_weights(self, index: Index) -> dict[Variable, Floats]:
-        """For each factor, the total weight of each level in these rows."""
+    def level_weights(self, index: Index) -> Floats:
+        """The total weight in these rows of each level, factor after factor."""
         rows, weights = self._in_table(index), None if self.weights is None else self.weights[index]
-        totals: dict[Variable, Any] = {}
-        for variable, codes in self._columns.codes.items():
-            n_levels = len(self._coding.levels[variable])
-            totals[variable] = np.bincount(codes[rows], weights, n_levels)[:n_levels]
-        return totals
+        totals = [
+            np.bincount(self._columns.codes[factor][rows], weights, len(levels))[: len(levels)]
+            for factor, levels in self._columns.coding.levels.items()
+        ]
+        return np.concatenate([np.empty(0), *totals])
+
+    def trained_on(self, level_weights: Floats) -> "Rows":
+        """The same rows, with each level that has no weight coded as the mean of the others."""
+        if level_weights.all() and not self._columns.has_unseen:
+            return self
+        return self._coded(self._columns.coding.trained_on(level_weights), self._columns.reader)
 
     def explain_non_finite(self) -> NoReturn:
         """Raises the error for a NaN or infinity that turned up in a block."""
-        raise self._columns.gap_error({"y": self._y})
+        raise self._columns.non_finite_error({"y": self._y})
 
-    def _with(self, coding: Coding, source: Source) -> "Rows":
-        return Rows(coding, source, self._y, self.weights, self.n_dropped)
+    def _coded(self, coding: Coding, reader: VariableReader) -> "Rows":
+        rows = copy.copy(self)
+        rows._columns = Columns(coding, reader)
+        return rows
 
     def _in_table(self, index: Index) -> Index:
-        return index if self.kept is None else self.kept[index]
+        return index if self._positions is None else self._positions[index]

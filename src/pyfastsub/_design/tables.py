@@ -7,6 +7,7 @@ from functools import lru_cache
 from numbers import Integral
 from typing import Any, Literal
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -31,34 +32,22 @@ class Table(ABC):
         self.names = _default_names(data.shape[1]) if header is None else _names(header, self.named)
         self.non_numeric = frozenset(found.start() for found in re.finditer("[^biuf]", kinds))
         self.booleans = frozenset(found.start() for found in re.finditer("b", kinds))
-        self._converted: dict[bytes, Any] = {}
 
+    @abstractmethod
     def matrix(self, columns: Ints) -> tuple[Any, Ints] | None:
         """A matrix that holds these numeric columns and their places in it, if that is cheap."""
-        if self.n_rows > _SHORT:
-            return None
-        key = columns.tobytes()
-        if key not in self._converted:
-            self._converted[key] = self._convert(columns.tolist())
-        return self._converted[key], np.arange(len(columns))
-
-    def _convert(self, columns: list[int]) -> Any:
-        return np.array([np.asarray(self.vector(column), np.float64) for column in columns]).T
 
     @abstractmethod
     def vector(self, column: int) -> Any:
         """A numeric column: an array, or anything whose slices NumPy can convert."""
 
-    @abstractmethod
     def labels(self, column: int) -> Labels:
         """Any column, as distinct values and codes."""
+        return Labels.of(self.vector(column), self.names[column])
 
     @abstractmethod
     def select(self, columns: list[int]) -> Any:
         """These columns, in the kind of container that the user gave."""
-
-    def _is_whole(self, columns: list[int]) -> bool:
-        return columns == list(range(len(self.names)))
 
 
 class _Array(Table):
@@ -75,89 +64,78 @@ class _Array(Table):
             return self.data[:, [column]].toarray()[:, 0]
         return self.data[:, column]
 
-    def labels(self, column: int) -> Labels:
-        return Labels.of(self.vector(column), self.names[column])
-
     def select(self, columns: list[int]) -> Any:
         return self.data[:, columns]
 
 
-class _Pandas(Table):
-    def __init__(self, frame: Any) -> None:
-        self._dtypes = frame.dtypes.tolist()
-        super().__init__(frame, frame.columns.tolist(), "".join([t.kind for t in self._dtypes]))
+class _Frame(Table):
+    """A pandas, polars or pyarrow table.
 
-    def _convert(self, columns: list[int]) -> Any:
-        frame = self.data if self._is_whole(columns) else self.data.take(columns, axis=1)
-        return frame.to_numpy(np.float64)
+    pandas' own columns are used as they are, since narwhals would add half to a small fit.
+    """
+
+    def __init__(self, data: Any) -> None:
+        self._converted: dict[bytes, Any] = {}
+        self._is_pandas = isinstance(data, pd.DataFrame)
+        if self._is_pandas:
+            super().__init__(
+                data, data.columns.tolist(), "".join([t.kind for t in data.dtypes.tolist()])
+            )
+            return
+        is_arrow = _library_of(data) == "pyarrow"
+        header = data.column_names if is_arrow else list(data.columns)
+        _names(header, named=True)  # before narwhals refuses duplicates in words of its own
+        self._frame = nw.from_arrow(data, backend="pyarrow") if is_arrow else nw.from_native(data)
+        kinds = (
+            "f" if t.is_float() or t.is_integer() else "b" if t == nw.Boolean else "O"
+            for t in self._frame.schema.dtypes()
+        )
+        super().__init__(data, header, "".join(kinds))
+
+    def matrix(self, columns: Ints) -> tuple[Any, Ints] | None:
+        if self.n_rows > _SHORT:
+            return None
+        if (key := columns.tobytes()) not in self._converted:
+            frame: Any = self.data if self._is_pandas else self._frame
+            if columns.tolist() != list(range(len(self.names))):
+                frame = frame.take(columns, axis=1) if self._is_pandas else frame[:, columns]
+            self._converted[key] = (
+                frame.to_numpy(np.float64) if self._is_pandas else frame.to_numpy()
+            )
+        return self._converted[key], np.arange(len(columns))
 
     def vector(self, column: int) -> Any:
-        series = self.data.iloc[:, column]
-        return series.to_numpy() if isinstance(self._dtypes[column], np.dtype) else series.array
+        if self._is_pandas:
+            series = self.data.iloc[:, column]
+            return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+        return self._frame.get_column(self.names[column]).to_native()
 
     def labels(self, column: int) -> Labels:
-        return Labels.of(self.vector(column), self.names[column])
-
-    def select(self, columns: list[int]) -> Any:
-        return self.data.iloc[:, columns]
-
-
-class _Polars(Table):
-    def __init__(self, frame: Any) -> None:
-        import polars as pl
-
-        kinds = [
-            "f" if t.is_float() or t.is_integer() else "b" if t == pl.Boolean else "O"
-            for t in frame.dtypes
-        ]
-        super().__init__(frame, frame.columns, "".join(kinds))
-
-    def _convert(self, columns: list[int]) -> Any:
-        return self.select(columns).to_numpy()
-
-    def vector(self, column: int) -> Any:
-        series = self.data.to_series(column)
-        return series.to_numpy() if series.n_chunks() == 1 and not series.has_nulls() else series
-
-    def labels(self, column: int) -> Labels:
-        import polars as pl
-
-        series = self.data.to_series(column)
+        if self._is_pandas:
+            return super().labels(column)
+        series = self._frame.get_column(name := self.names[column])
         if series.dtype.is_nested():
-            raise nested_values_error(series.name)
-        if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
-            return Labels.of(series.to_numpy(), series.name)
-        declared, ordered = series.dtype != pl.String, series.dtype == pl.Enum
+            raise nested_values_error(name)
+        if not series.implementation.is_polars():
+            return Labels.of(pd.arrays.ArrowExtensionArray(series.to_arrow()), name)
+        if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+            return Labels.of(series.to_native().to_numpy(), name)
+        declared, ordered = series.dtype != nw.String, series.dtype == nw.Enum
         if not ordered:
-            series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String)))
-        codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return Labels(codes, series.dtype.categories.to_list(), declared=declared, ordered=ordered)
+            series = series.cast(nw.Enum(series.unique().drop_nulls().to_list()))
+        codes = series.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
+        return Labels(
+            codes, series.to_native().dtype.categories, declared=declared, ordered=ordered
+        )
 
     def select(self, columns: list[int]) -> Any:
-        return self.data if self._is_whole(columns) else self.data[:, columns]
-
-
-class _Arrow(Table):
-    def __init__(self, table: Any) -> None:
-        from pyarrow import types  # type: ignore[import-untyped]
-
-        kinds = [
-            "f" if types.is_floating(t) or types.is_integer(t) else "b" if t == "bool" else "O"
-            for t in table.schema.types
-        ]
-        super().__init__(table, table.schema.names, "".join(kinds))
-
-    def vector(self, column: int) -> Any:
-        values = self.data.column(column)
-        in_one_piece = getattr(values, "num_chunks", 1) == 1 and not values.null_count
-        return np.asarray(values) if in_one_piece else values
-
-    def labels(self, column: int) -> Labels:
-        values = pd.arrays.ArrowExtensionArray(self.data.column(column))
-        return Labels.of(values, self.names[column])
-
-    def select(self, columns: list[int]) -> Any:
-        return self.data.select(columns)
+        if self._is_pandas:
+            return self.data.iloc[:, columns]
+        return (
+            self.data.select(columns)
+            if _library_of(self.data) == "pyarrow"
+            else self._frame[:, columns].to_native()
+        )
 
 
 def is_lazy(data: Any) -> bool:
@@ -171,7 +149,7 @@ def _library_of(data: Any) -> str:
 
 def as_table(X: Any) -> Table:
     if isinstance(X, pd.DataFrame):
-        return _Pandas(X)
+        return _Frame(X)
     if is_lazy(X):
         raise TypeError(
             "This method takes no Dask collection, as fit and predict do. Pass X.compute()."
@@ -180,10 +158,10 @@ def as_table(X: Any) -> Table:
     if library == "polars" and hasattr(X, "collect"):
         raise TypeError("X is a polars LazyFrame. Pass X.collect().")
     if library in ("polars", "pyarrow") and hasattr(X, "columns"):
-        return _Polars(X) if library == "polars" else _Arrow(X)
+        return _Frame(X)
     array = X if sparse.issparse(X) else as_array(X)
     if array.dtype.names:
-        return _Pandas(pd.DataFrame(array))
+        return _Frame(pd.DataFrame(array))
     if array.ndim != 2:
         raise ValueError(
             f"X must be a table or a 2-D array, but this {type(X).__name__} has shape "

@@ -42,7 +42,7 @@ def group_terms(terms: Sequence[Term], groups: Any) -> tuple[Term, ...]:
     needs = [{joined[j] for term in group for j in term.needs} for group in members.values()]
     return tuple(
         Term(
-            name,
+            str(name),
             tuple(column for term in group for column in term.columns),
             _all_needs(i, name, needs),
             name in groups,

@@ -11,8 +11,9 @@ from pyfastsub._design.lazy import header_of
 from pyfastsub._design.limits import MOST_SPARSE_COLUMNS, check_size
 from pyfastsub._design.partitioned import PartitionedRows
 from pyfastsub._design.rows import Rows
-from pyfastsub._design.survey import TrainingTable
 from pyfastsub._design.tables import Table, as_table, is_lazy
+from pyfastsub._design.terms import group_terms
+from pyfastsub._design.training_table import TrainingTable
 
 
 def read_training_data(
@@ -39,14 +40,19 @@ def read_training_data(
         check_size(n_rows, width, cause, MOST_SPARSE_COLUMNS)
     table = header_of(X) if is_lazy(X) else as_table(X)
     parsed = _read_header(table, formula, fit_intercept)
+    rows: Rows | PartitionedRows
     if is_lazy(X):
         rows = PartitionedRows((X, y, sample_weight), table, parsed, missing, fit_intercept)
-        return Design(table, rows.coding, {}, terms, missing), rows
-    training = TrainingTable(table, y, sample_weight, parsed, missing)
-    survey = training.survey(n_threads)
-    survey.check_rows(fit_intercept)
-    coding = survey.coding(table, parsed)
-    return Design(table, coding, training.source.states, terms, missing), training.rows(coding)
+        coding, states = rows.coding, rows.states
+    else:
+        training = TrainingTable(table, y, sample_weight, parsed, missing)
+        profile = training.profile(n_threads).checked(fit_intercept)
+        coding, states = profile.coding(table, parsed), profile.states
+        rows = training.rows(coding)
+    grouped = coding.terms if terms is None else group_terms(coding.terms, terms)
+    return Design(
+        table.names, table.has_header, table.named, coding, grouped, states, str(missing)
+    ), rows
 
 
 def _read_header(table: Table, formula: str | None, fit_intercept: bool) -> Formula | None:

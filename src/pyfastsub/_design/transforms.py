@@ -28,8 +28,7 @@ def scale(state: Learned, x: Any, center: Any = True, scale: Any = True, ddof: i
         divisor = spread if scale is True else 1.0 if scale is False else scale
         is_flat = (center is True or scale is True) & (spread <= _ROUNDING * np.abs(x).max(axis=0))
         state.update(center=middle.tolist(), scale=np.where(is_flat, np.inf, divisor).tolist())
-    x = x if state["center"] is None else x - state["center"]
-    x = x if state["scale"] is None else x / state["scale"]
+    x = (x - state["center"]) / state["scale"]
     return pd.Series(x) if x.ndim == 1 else x
 
 
@@ -90,12 +89,12 @@ def bs(
         state["knots"] = [low] * (degree + 1) + kept + [high] * (n_inner - len(kept) + degree + 1)
     t = np.array(state["knots"], np.float64)
     basis = np.zeros((len(x), len(t) - degree - 1))
-    x, factor = _bounded(state, x, extrapolation)
+    x, multiplier = _bounded(state, x, extrapolation)
     if not _is_flat(state):
         start = t.searchsorted(t[0], "right") - degree - 1
         t = t[start : t.searchsorted(t[-1]) + degree + 1]
         width = len(t) - degree - 1
-        basis[:, start : start + width] = BSpline(t, np.eye(width), degree)(x) * factor
+        basis[:, start : start + width] = BSpline(t, np.eye(width), degree)(x) * multiplier
     return basis if include_intercept else basis[:, 1:]
 
 
@@ -147,15 +146,17 @@ def cr(
             distinct = pd.unique(x[(low <= x) & (x <= high)])
             knots = _quantiles(distinct, min(n_inner, len(distinct) - 2))
         _learn_distinct_knots(state, knots)
-    x, factor = _bounded(state, x, extrapolation)
+    x, multiplier = _bounded(state, x, extrapolation)
     basis = _cardinal(state, x, cyclic)
     if "constraints" not in state:
         is_centred = isinstance(constraints, str)
-        state["constraints"] = [basis.mean(axis=0).tolist()] if is_centred else constraints
+        state["constraints"] = np.asarray(
+            [basis.mean(axis=0)] if is_centred else constraints
+        ).tolist()
     if state["constraints"] is not None:
         held = np.atleast_2d(state["constraints"])
         basis = basis @ np.linalg.qr(held.T, mode="complete")[0][:, len(held) :]
-    return _padded(basis * factor, n_inner + fewest)
+    return _padded(basis * multiplier, n_inner + fewest)
 
 
 LEARNERS: dict[str, Callable[..., Any]] = {f.__name__: f for f in (scale, center, poly, bs, ns, cr)}

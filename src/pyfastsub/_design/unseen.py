@@ -1,12 +1,10 @@
 """Reports the levels in new rows that training did not see."""
 
 import warnings
-from collections.abc import Mapping
 
-from pyfastsub._design.coding import Coding
-from pyfastsub._design.formula import Variable, name_of
-from pyfastsub._design.labels import Codes, plain_spelling
-from pyfastsub._design.source import Source
+from pyfastsub._design.columns import Columns
+from pyfastsub._design.formula import name_of
+from pyfastsub._design.labels import built_in, plain_spelling
 from pyfastsub._design.wording import listing, suggestion
 
 
@@ -14,20 +12,19 @@ class UnseenLevelWarning(UserWarning):
     """Some rows hold a level that training did not see, and were given the training mean."""
 
 
-def check_levels(
-    coding: Coding, source: Source, codes: Mapping[Variable, Codes], warn: bool
-) -> None:
+def check_levels(columns: Columns, warn: bool) -> None:
     """One warning for all the factors, or an error for a level that looks misspelt."""
-    rows = slice(None) if source.rows is None else source.rows
+    coding, reader = columns.coding, columns.reader
+    rows = slice(None) if reader.rows is None else reader.rows
     found = []
-    for variable, positions in codes.items():
-        levels, name = coding.levels[variable], name_of(variable, source.names)
+    for variable, positions in columns.codes.items():
+        levels, name = coding.levels[variable], name_of(variable, reader.names)
         shares = [1] * len(levels) if coding.shares is None else coding.shares[variable]
         if all(shares) and positions[rows].max() < len(levels):
             continue
         seen = dict.fromkeys(level for level, share in zip(levels, shares, strict=True) if share)
-        counts = source.labels(variable).census(source.rows).counts
-        unseen = {value: n for value, n in counts.items() if n and value not in seen}
+        counts = reader.labels(variable).value_counts(reader.rows).counts
+        unseen = {value: n for value, n in counts.items() if n and built_in(value) not in seen}
         spellings = {plain_spelling(level): level for level in seen}
         for value in unseen:
             if plain_spelling(value) in spellings:

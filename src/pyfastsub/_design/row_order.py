@@ -32,7 +32,7 @@ def check_pairing(X: Any, values: Any, name: str) -> None:
     else:
         return
     suspects = zip((X, values), shuffles, persisted, strict=True)
-    if not all(_index_rises(data) for data, *doubts in suspects if any(doubts)):
+    if not all(_index_rises(data) for data, *causes in suspects if any(causes)):
         raise ValueError(
             f"The rows of {name} cannot be paired with those of X: {cause}. Take both as columns "
             f"of one Dask DataFrame. To persist, compute or convert them, {PERSIST_THE_TABLE}, "
