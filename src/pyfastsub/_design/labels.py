@@ -89,6 +89,10 @@ class Labels:
                 refuse_as_number(name, max(strays, key=oddness))
         return self.floats(np.nan)
 
+    def is_whole_text(self) -> bool:
+        """Whether every row holds text, so that none can be missing or infinite."""
+        return all(type(value) is str for value in self.values[1:]) and bool(self.codes.all())
+
     def floats(self, other: float) -> Floats:
         """One number per row: NaN where it is missing, and `other` where it holds no number."""
         values = [np.nan if v is None else v if is_number(v) else other for v in self.values]

@@ -108,7 +108,10 @@ class _Frame(Table):
         if self._is_pandas:
             series = self.data.iloc[:, column]
             return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
-        return self._frame.get_column(self.names[column]).to_native()
+        series = self._frame.get_column(self.names[column])
+        native = series.to_native()
+        n_chunks = native.n_chunks() if series.implementation.is_polars() else native.num_chunks
+        return np.asarray(native) if n_chunks == 1 and not series.null_count() else native
 
     def labels(self, column: int) -> Labels:
         if self._is_pandas:
@@ -116,17 +119,9 @@ class _Frame(Table):
         series = self._frame.get_column(name := self.names[column])
         if series.dtype.is_nested():
             raise nested_values_error(name)
-        if not series.implementation.is_polars():
-            return Labels.of(pd.arrays.ArrowExtensionArray(series.to_arrow()), name)
-        if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
-            return Labels.of(series.to_native().to_numpy(), name)
-        declared, ordered = series.dtype != nw.String, series.dtype == nw.Enum
-        if not ordered:
-            series = series.cast(nw.Enum(series.unique().drop_nulls().to_list()))
-        codes = series.to_native().to_physical().cast(int).fill_null(-1).to_numpy()
-        return Labels(
-            codes, series.to_native().dtype.categories, declared=declared, ordered=ordered
-        )
+        if series.implementation.is_polars():
+            return _polars_labels(series.to_native())
+        return Labels.of(pd.arrays.ArrowExtensionArray(series.to_native()), name)
 
     def select(self, columns: list[int]) -> Any:
         if self._is_pandas:
@@ -136,6 +131,19 @@ class _Frame(Table):
             if _library_of(self.data) == "pyarrow"
             else self._frame[:, columns].to_native()
         )
+
+
+def _polars_labels(series: Any) -> Labels:
+    """narwhals gives no codes, and pandas reads polars' text only by way of pyarrow."""
+    import polars as pl
+
+    if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return Labels.of(series.to_numpy(), series.name)
+    declared, ordered = series.dtype != pl.String, series.dtype == pl.Enum
+    if not ordered:
+        series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String)))
+    codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    return Labels(codes, series.dtype.categories.to_list(), declared=declared, ordered=ordered)
 
 
 def is_lazy(data: Any) -> bool:

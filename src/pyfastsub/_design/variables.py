@@ -105,10 +105,11 @@ class VariableReader:
         """What these inputs and further vectors lack, and which of the rows are incomplete."""
         inputs = list(inputs)
         numeric = [self.place(i) for i in inputs if self.is_numeric(i)]
-        labels = (
-            (self.names[i], self.labels(i).floats(0)) for i in inputs if not self.is_numeric(i)
+        labels = {self.names[i]: self.labels(i) for i in inputs if not self.is_numeric(i)}
+        others = (
+            (name, each.floats(0)) for name, each in labels.items() if not each.is_whole_text()
         )
-        return count_missing(self.table, numeric, chain(labels, (vectors or {}).items()), self.rows)
+        return count_missing(self.table, numeric, chain(others, (vectors or {}).items()), self.rows)
 
     def non_finite_error(
         self, inputs: Iterable[int], vectors: Mapping[str, Floats] | None = None
