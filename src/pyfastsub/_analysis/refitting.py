@@ -1,7 +1,7 @@
 """Fits an estimator again and again on chosen rows of one data set."""
 
 from inspect import Parameter, signature
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from sklearn import config_context, get_config
@@ -66,9 +66,8 @@ class OwnRefitter:
     def _fit(self, train: Ints, counts: Ints | None) -> tuple[Any, Rows]:
         """The model, and all the rows as coded by what `train` taught."""
         index = self.usable.searchsorted(train)
-        rows = self._rows.relearn(index) if self._rows.learns_from_rows else self._rows
-        subset = _SomeRows(rows, index)
-        subset.weights = _times(subset.weights, counts)
+        rows = self._rows.relearn(index)
+        subset = rows.take(index, counts)
         groups = None if self._groups is None else self._groups[train]
         given = (np.empty((len(train), 0)), self._y[train], groups)
         model = clone(self.estimator)
@@ -172,25 +171,3 @@ def _times(weights: Floats | None, counts: Ints | None) -> Floats | None:
     if counts is None:
         return weights
     return counts.astype(np.float64) * (1 if weights is None else weights)
-
-
-class _SomeRows(Rows):
-    """These positions among other rows, as if they were all that the user had given."""
-
-    def __init__(self, rows: Rows, index: Ints) -> None:
-        self._rows, self._index = rows, index
-        self.kept, self.n_dropped = None, 0
-        self.n_given = self.n_rows = len(index)
-        self.n_columns, self.learns_from_rows = rows.n_columns, rows.learns_from_rows
-        self.weights = None if rows.weights is None else rows.weights[index]
-        if rows.level_codes is not None:
-            self.level_codes = [codes[index] for codes in rows.level_codes]
-
-    def block(self, index: slice | Ints, out: Floats | None = None) -> Floats:
-        return self._rows.block(self._index[index], out)
-
-    def relearn(self, train: Ints) -> Rows:
-        return _SomeRows(self._rows.relearn(self._index[train]), self._index)
-
-    def explain_non_finite(self) -> NoReturn:
-        self._rows.explain_non_finite()
