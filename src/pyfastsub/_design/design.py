@@ -84,7 +84,7 @@ class Design:
                     prediction[start : start + len(block)] = block @ coef + intercept
             if not np.isfinite(prediction).all():
                 raise columns.non_finite_error()
-            check_levels(columns, warn=guess)
+            check_levels(columns, warns=guess)
             if not guess:
                 prediction[columns.are_unseen(slice(None) if rows is None else rows)] = np.nan
         return in_all_rows(prediction, rows, table.n_rows)

@@ -1,6 +1,5 @@
 """Reads y and the weights, and pairs them with the rows of X."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from pyfastsub._design.row_order import check_pairing
 from pyfastsub._design.tables import Table, as_array, is_lazy
 from pyfastsub._design.variables import VariableReader
 from pyfastsub._runtime.types import Floats
+from pyfastsub._runtime.warning import warn
 
 NO_RESPONSE = "fit requires y to be passed, but the target y is None."
 _FIRST_ROWS = 4  # that a column must share with y before all of it is compared
@@ -26,7 +26,7 @@ def read_response(y: Any, table: Table) -> Floats:
     if array.ndim == 2 and array.shape[1] == 1:
         if not hasattr(y, "columns"):
             message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
+            warn(message, DataConversionWarning)
         array = array[:, 0]
     return _as_numbers(array, "y", table)
 

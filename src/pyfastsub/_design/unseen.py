@@ -1,18 +1,23 @@
 """Reports the levels in new rows that training did not see."""
 
-import warnings
-
 from pyfastsub._design.columns import Columns
 from pyfastsub._design.formula import name_of
 from pyfastsub._design.labels import built_in, plain_spelling
 from pyfastsub._design.wording import listing, suggestion
+from pyfastsub._runtime.warning import warn
 
 
 class UnseenLevelWarning(UserWarning):
-    """Some rows hold a level that training did not see, and were given the training mean."""
+    """Some rows hold a level that training did not see, and were given the training mean.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> warnings.simplefilter("error", UnseenLevelWarning)  # refuse to predict such rows
+    """
 
 
-def check_levels(columns: Columns, warn: bool) -> None:
+def check_levels(columns: Columns, warns: bool) -> None:
     """One warning for all the factors, or an error for a level that looks misspelt."""
     coding, reader = columns.coding, columns.reader
     rows = slice(None) if reader.rows is None else reader.rows
@@ -42,6 +47,6 @@ def check_levels(columns: Columns, warn: bool) -> None:
                 f"{name!r} holds {listing(map(repr, unseen))} in {sum(unseen.values())} of "
                 f"{len(positions)} rows"
             )
-    if found and warn:
+    if found and warns:
         message = f"Levels not seen at fit are taken at the training mean: {'; '.join(found)}."
-        warnings.warn(message, UnseenLevelWarning, stacklevel=4)
+        warn(message, UnseenLevelWarning)

@@ -1,7 +1,6 @@
 """What every estimator shares: the road from a table to a fitted model, and prediction."""
 
 import inspect
-import warnings
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from typing import Any, Self
@@ -28,6 +27,7 @@ from pyfastsub._runtime.parameters import check_flag, check_n_jobs, check_progre
 from pyfastsub._runtime.progress import ProgressOption
 from pyfastsub._runtime.threads import blas_threads_for, resolve_n_jobs
 from pyfastsub._runtime.types import Floats
+from pyfastsub._runtime.warning import warn
 
 
 class DroppedRowsWarning(UserWarning):
@@ -124,7 +124,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
                 f"missing='drop' left out {n_dropped} of {n_dropped + fit.training.n_rows} rows. "
                 "Dropping or filling the columns with the most gaps would keep more."
             )
-            warnings.warn(message, DroppedRowsWarning, stacklevel=2)
+            warn(message, DroppedRowsWarning)
         self._fit = fit
         return self
 

@@ -1,7 +1,6 @@
 """Exact best-subset selection."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Any
@@ -16,6 +15,7 @@ from pyfastsub._runtime.executors import check_executor
 from pyfastsub._runtime.parameters import check_count, number, one_of
 from pyfastsub._runtime.progress import Progress
 from pyfastsub._runtime.types import Floats
+from pyfastsub._runtime.warning import warn
 from pyfastsub._solvers.best_subset import best_subsets
 from pyfastsub._solvers.feasibility import is_quick
 from pyfastsub._solvers.proof import Goal, Proof
@@ -126,7 +126,7 @@ class BestSubset(SubsetModel):
             "further give time_limit in seconds, or narrow the search with max_size, include or "
             "exclude."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        warn(message, ConvergenceWarning)
 
     def _describe(self, fit: Any) -> tuple[dict[str, Any], dict[str, Floats], list[str]]:
         facts, columns, notes = super()._describe(fit)

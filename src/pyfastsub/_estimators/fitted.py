@@ -1,6 +1,5 @@
 """What a fit leaves: one immutable value, from which every fitted attribute is read."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,6 +12,7 @@ from pyfastsub._design.lazy import map_rows
 from pyfastsub._design.tables import is_lazy
 from pyfastsub._design.wording import listing
 from pyfastsub._runtime.types import Floats, Ints
+from pyfastsub._runtime.warning import warn
 from pyfastsub._selection.path import Path
 from pyfastsub._solvers.inference import Inference, independent_columns
 from pyfastsub._solvers.span import span_probe
@@ -155,7 +155,7 @@ class Fit:
                 f"{listing(map(repr, self.span.aliased))}. The data do not determine those "
                 "predictions. Train on such rows, or drop the columns."
             )
-            warnings.warn(message, OutsideSpanWarning, stacklevel=3)
+            warn(message, OutsideSpanWarning)
         return prediction
 
 

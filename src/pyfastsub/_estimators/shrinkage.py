@@ -1,6 +1,5 @@
 """Ridge and lasso."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from functools import partial
@@ -24,6 +23,7 @@ from pyfastsub._runtime.parameters import (
     one_or_several,
 )
 from pyfastsub._runtime.types import Floats
+from pyfastsub._runtime.warning import warn
 from pyfastsub._selection.grids import search_penalties
 from pyfastsub._selection.path import Path, choose
 from pyfastsub._selection.validation import cross_validate
@@ -211,7 +211,7 @@ class Lasso(TransformerMixin, Shrinkage):
                 f"The lasso did not converge: max_iter={self.max_iter} is too few rounds, or the "
                 "smallest alpha is too small for columns so nearly dependent. Raise it."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         return scaled, {"size": (scaled != 0).sum(axis=1)}, min(rounds, self.max_iter)
 
     def _alpha_range(self, problem: Penalised) -> tuple[float, float]:

@@ -11,6 +11,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from pyfastsub._data.qr_summary import QRSummary
+from pyfastsub._design import Design, Term
+from pyfastsub._design.coding import Coding, Part, Product
+from pyfastsub._design.expressions import Expression
 from pyfastsub._estimators import fitted, migration
 from pyfastsub._selection.criteria import Criteria
 from pyfastsub._selection.path import Path
@@ -22,14 +25,20 @@ VERSION = 1
 _RECORDS: dict[str, Any] = {
     "averaging": fitted.Averaging,
     "classical": fitted.Classical,
+    "coding": Coding,
     "criteria": Criteria,
+    "design": Design,
+    "expression": Expression,
     "fit": fitted.Fit,
     "inference": Inference,
     "loadings": Loadings,
+    "part": Part,
     "path": Path,
+    "product": Product,
     "qr_summary": QRSummary,
     "selection": fitted.Selection,
     "span": fitted.Span,
+    "term": Term,
     "training": fitted.Training,
 }
 _TAGS = {record: tag for tag, record in _RECORDS.items()}

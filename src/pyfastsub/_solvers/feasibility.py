@@ -1,9 +1,9 @@
 """Tells beforehand whether an exact search is quick, or can never finish."""
 
 import math
-import warnings
 
 from pyfastsub import _core
+from pyfastsub._runtime.warning import warn
 from pyfastsub._solvers.proof import Goal
 from pyfastsub._solvers.subsets import SubsetProblem
 
@@ -41,7 +41,7 @@ def refuse_if_hopeless(problem: SubsetProblem, goal: Goal, reach: float) -> None
     if work <= most_work:
         if work > _COMFORTABLE_WORK and full.dependencies and not (full.is_wide or goal.exhaustive):
             message = f"This search will be slow: {dependencies}. Use {_NO_DEPENDENCIES}."
-            warnings.warn(message, stacklevel=2)
+            warn(message, UserWarning)
         return
     feasible = problem.min_size
     while least_work(problem, goal.exhaustive, feasible + 1) <= _COMFORTABLE_WORK:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._estimators.fitted import Averaging, Classical, Fit, Selection, Training
-from pyfastsub._estimators.migration_of_design import design_from_0_1_0
+from pyfastsub._estimators.migration.designs import design_from_0_1_0
 from pyfastsub._selection.path import Path
 from pyfastsub._solvers.components import Loadings
 from pyfastsub._solvers.inference import Inference
