@@ -9,7 +9,7 @@ import pytest
 from datasets import correlated
 from numpy.testing import assert_allclose
 
-from pyfastsub import OLS, BestSubset, OutsideSpanWarning
+from pyfastsub import OLS, PCR, PLS, BestSubset, Lasso, ModelAverage, OutsideSpanWarning, Ridge
 from pyfastsub._design import UnseenLevelWarning
 
 
@@ -35,6 +35,30 @@ def test_warns_for_the_rows_that_would_raise_the_rank(seed, fit_intercept):
     model.predict(np.r_[X, inside] * units)
     with pytest.warns(OutsideSpanWarning, match="^5 of 25 rows"):
         model.predict(np.r_[inside, outside] * units)
+
+
+@pytest.mark.parametrize(
+    "model", [Ridge(), Lasso(1e-3, 0.1), PCR(3), PLS(2), ModelAverage()], ids=repr
+)
+def test_every_model_that_leans_on_a_dependency_warns(model):
+    X, y = with_total()
+    model.fit(X, y).predict(X)
+    X[0, 5] += 0.01
+    with pytest.warns(OutsideSpanWarning, match="1 of 40 rows.*'x5'"):
+        model.predict(X)
+
+
+def test_another_row_of_a_path_warns_unless_it_is_the_null_model():
+    X, y = with_total()
+    null = PCR(3).fit(X, y).at(n_components=0)
+    null.predict(X + 1)
+    with pytest.warns(OutsideSpanWarning):
+        null.at(n_components=2).predict(X + 1)
+
+
+def test_shrinkage_on_wide_data_does_not_warn():
+    X, y = correlated(30, 40)
+    assert np.isfinite(Ridge().fit(X[:20], y[:20]).predict(X[20:])).all()
 
 
 def test_intervals_warn_once_and_name_the_column():

@@ -65,3 +65,10 @@ def test_a_fold_loses_the_columns_that_it_cannot_support(formula, values):
         assert np.count_nonzero(block.any(axis=0)) == supported
     model = Ridge(formula=formula, cv=[(np.arange(30), np.arange(30, 36))]).fit(X, y)
     assert np.isfinite(model.path_.cv_mse).all()
+
+
+def test_a_sliver_at_the_end_of_a_spline_does_not_go_on_wildly():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(0, 1, 200), rng.uniform(0.999, 1, 200)]
+    model = OLS(formula="bs(x, df=7)").fit(pd.DataFrame({"x": x}), x + rng.normal(size=400) / 100)
+    assert_allclose(model.predict(pd.DataFrame({"x": [1.01, 1.1]})), 1, atol=0.3)

@@ -96,7 +96,9 @@ def test_with_drop_an_incomplete_row_is_predicted_as_nan(formula, frame, y, conv
     frame.loc[0, "a"], frame.loc[1, "town"], frame["unused"] = np.nan, None, np.nan
     assert_allclose(model.predict(convert(frame)), expected)
     assert_allclose(model.predict(convert(frame[:2])), expected[:2])
-    assert np.isnan(model._fit.design.matrix(frame)).all(axis=1).tolist() == [True] * 2 + [False] * 58
+    assert (
+        np.isnan(model._fit.design.matrix(frame)).all(axis=1).tolist() == [True] * 2 + [False] * 58
+    )
     with pytest.raises(ValueError, match="infinity in 'a'"):
         model.predict(frame.assign(a=np.inf))
 

@@ -18,6 +18,7 @@ Learned = dict[str, Any]
 
 _ROUNDING = 1e-14  # a spread under this share of the values is no spread
 _SHORT_PIECE = 8  # a piece of a spline is short if the next one is this many times longer
+_SLIVER = 50  # and it is a sliver if the whole range is this many times longer
 
 
 def scale(state: Learned, x: Any, center: Any = True, scale: Any = True, ddof: int = 1) -> Any:
@@ -87,9 +88,11 @@ def bs(
         kept = sorted(float(knot) for knot in np.ravel(knots) if low < knot < high)
         # Each knot that is left over goes on the upper bound, where it makes a column of zeros.
         state["knots"] = [low] * (degree + 1) + kept + [high] * (n_inner - len(kept) + degree + 1)
+        state["reach"] = _reach([low, *kept, high])
     t = np.array(state["knots"], np.float64)
     basis = np.zeros((len(x), len(t) - degree - 1))
     x, multiplier = _bounded(state, x, extrapolation)
+    x = x.clip(*state.get("reach", (-np.inf, np.inf)))
     if not _is_flat(state):
         start = t.searchsorted(t[0], "right") - degree - 1
         t = t[start : t.searchsorted(t[-1]) + degree + 1]
@@ -197,6 +200,13 @@ def _spaced_knots(x: Floats, count: int, low: float, high: float) -> Floats:
             if is_heap and _SHORT_PIECE * nearest < second - nearest:
                 knots = knots[distances > nearest]
     return knots
+
+
+def _reach(knots: list[float]) -> list[float]:
+    """How far the end pieces go on. A sliver's polynomial is wild beyond its own length."""
+    first, last, whole = knots[1] - knots[0], knots[-1] - knots[-2], knots[-1] - knots[0]
+    below, above = (piece if _SLIVER * piece < whole else np.inf for piece in (first, last))
+    return [knots[0] - below, knots[-1] + above]
 
 
 def _learn_bounds(state: Learned, x: Floats, low: Any, high: Any) -> tuple[float, float]:

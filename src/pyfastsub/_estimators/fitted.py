@@ -91,6 +91,22 @@ class Submodel:
         return Span([self.names[j] for j in aliased], self.on_design(probe), shift)
 
 
+def span_of_path(design: Design, whole: QRSummary, path: Path) -> Span | None:
+    """That of the columns which all the path's models share, the null model aside.
+
+    Wide data has none: every new row is outside its span, and shrinkage is meant for that.
+    """
+    if whole.n_columns > whole.freedom or len(independent_columns(whole)) == whole.n_columns:
+        return None
+    shared = np.flatnonzero(path.coef[path.coef.any(axis=1)].all(axis=0) & path.coef.any())
+    summary, probe = whole.take(shared), np.zeros(whole.n_columns)
+    independent = independent_columns(summary)
+    if not len(aliased := np.delete(np.arange(len(shared)), independent)):
+        return None
+    probe[shared], shift = span_probe(summary, independent, aliased)
+    return Span([design.coef_names[j] for j in shared[aliased]], probe, shift)
+
+
 @dataclass(frozen=True, eq=False)
 class Training:
     """What was learned about X, and how many of its rows counted."""
@@ -141,7 +157,7 @@ class Fit:
         return [i for i, term in enumerate(self.design.terms) if nonzero & set(term.columns)]
 
     def predict(self, X: Any) -> Any:
-        if self.span is None:
+        if self.span is None or not self.coef.any():
             return self.design.predict(X, self.coef, self.intercept)
         # Rows with an unseen level get NaN here, and their own warning below.
         departure = self.design.predict(X, self.span.probe, self.span.shift, guess=False)

@@ -62,7 +62,7 @@ def plot_cv(self: Any, *, ax: Axes | None = None) -> Axes:
 
 def at_row(model: Model, row: int, **settings: Any) -> Model:
     fit = fit_of(model)
-    moved = Fit.chosen(fit.training, replace(path_of(model), row=row), fit.details)
+    moved = Fit.chosen(fit.training, replace(path_of(model), row=row), fit.details, span=fit.span)
     return with_fit(model, moved, **settings)
 
 

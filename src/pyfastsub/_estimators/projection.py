@@ -14,7 +14,7 @@ from pyfastsub._data.sample import Sample
 from pyfastsub._estimators import paths
 from pyfastsub._estimators.base import LinearModel
 from pyfastsub._estimators.declarations import estimator, fit_of, fitted, setting
-from pyfastsub._estimators.fitted import Fit, Training, term_columns
+from pyfastsub._estimators.fitted import Fit, Training, span_of_path, term_columns
 from pyfastsub._estimators.transforming import input_names
 from pyfastsub._runtime.parameters import (
     check_flag,
@@ -140,7 +140,8 @@ class Projection(TransformerMixin, LinearModel):
         }
         path = Path.from_scaled(problem.summary, components.path(problem, grid), labels)
         row = min(int(self.n_components), end) if is_fixed else None
-        return Fit.chosen(training, choose(path, row, errors, self.rule), loadings)
+        span = span_of_path(design, sample.whole, path)
+        return Fit.chosen(training, choose(path, row, errors, self.rule), loadings, span=span)
 
     def _extract(self, problem: Penalised, count: int) -> Components:
         raise NotImplementedError

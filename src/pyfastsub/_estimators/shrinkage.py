@@ -13,7 +13,7 @@ from pyfastsub._data.sample import Sample
 from pyfastsub._estimators import paths, transforming
 from pyfastsub._estimators.base import LinearModel
 from pyfastsub._estimators.declarations import estimator, fitted, setting
-from pyfastsub._estimators.fitted import Fit, Training, term_columns
+from pyfastsub._estimators.fitted import Fit, Training, span_of_path, term_columns
 from pyfastsub._runtime.parameters import (
     check_flag,
     check_seed,
@@ -107,7 +107,7 @@ class Shrinkage(LinearModel):
         scaled, extent, n_rounds = self._run(problem, alphas)
         path = Path.from_scaled(sample.whole, scaled, {"alpha": alphas, **extent})
         path = choose(path, 0 if self._fixed_by() else None, errors, self.rule)
-        return Fit.chosen(training, path, n_rounds)
+        return Fit.chosen(training, path, n_rounds, span=span_of_path(design, sample.whole, path))
 
     def _run(self, problem: Penalised, alphas: Floats) -> tuple[Floats, dict[str, Any], int]:
         """Coefficients on the unit-norm scale, a column for `path_`, and the most rounds taken."""
