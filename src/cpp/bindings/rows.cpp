@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace py = pybind11;
@@ -74,6 +75,16 @@ Array held_out(const Array& train, const Array& test, double test_weight, const 
   return rows;
 }
 
+Array unscale_rows(const Array& moments, Array& models) {
+  const Index width = models.shape(1);
+  Array intercepts(models.shape(0));
+  for (Index i = 0; i < models.shape(0); ++i) {
+    const std::span coef(models.mutable_data() + (i * width), width);
+    intercepts.mutable_at(i) = unscale({moments.data(), width + 1}, coef);
+  }
+  return intercepts;
+}
+
 void add_gram(const Array& gram, const Array& ratio, Array& total) {
   const py::gil_scoped_release unlocked;
   add_scaled_gram(gram.data(), ratio.data(), ratio.size(), total.mutable_data());
@@ -97,6 +108,7 @@ void bind_rows(py::module_& module) {
   module.def("pool_moments", &pool);
   module.def("stack_roots", &stack);
   module.def("held_out_rows", &held_out);
+  module.def("unscale", &unscale_rows, py::arg("moments"), py::arg("models").noconvert());
   module.def("add_scaled_gram", &add_gram, py::arg("gram"), py::arg("ratio"),
              py::arg("total").noconvert());
   module.def("triangulate", &triangle_of);

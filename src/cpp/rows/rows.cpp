@@ -72,6 +72,20 @@ void held_out_rows(Moments<const double> train, Moments<const double> test, doub
   scale_columns(test_root, ratio.data(), height, width, rows);
 }
 
+double unscale(Moments<const double> moments, std::span<double> coef) {
+  const Index y = std::ssize(coef);
+  double origin = 0;
+  double offset = 0;
+  for (Index j = 0; j < y; ++j) {
+    if (coef[j] != 0) {
+      coef[j] = moments.norm[j] > 0 ? coef[j] * moments.norm[y] / moments.norm[j] : 0;
+      origin += coef[j] * moments.origin[j];
+      offset += coef[j] * moments.offset[j];
+    }
+  }
+  return (moments.origin[y] - origin) + (moments.offset[y] - offset);
+}
+
 void scale_columns(const double* rows, const double* ratio, Index height, Index width,
                    double* target) {
   for (Index i = 0; i < height; ++i) {

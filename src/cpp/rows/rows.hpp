@@ -1,4 +1,4 @@
-// The steps of making and merging factors that NumPy is slow at. Matrices are row-major.
+// The steps of making and merging summaries that NumPy is slow at. Matrices are row-major.
 #pragma once
 
 #include <cstddef>
@@ -33,6 +33,10 @@ void pool_moments(std::span<const Moments<const double>> parts, std::span<const 
 // means. The last column, y, stays on the data's scale.
 void held_out_rows(Moments<const double> train, Moments<const double> test, double test_weight,
                    const double* test_root, Index height, Index width, double* rows);
+
+// Turns one model's coefficients on the unit-norm scale into those on the data's, in place, and
+// returns its intercept.
+double unscale(Moments<const double> moments, std::span<double> coef);
 
 // target = rows * diag(ratio)
 void scale_columns(const double* rows, const double* ratio, Index height, Index width,

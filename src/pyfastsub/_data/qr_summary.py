@@ -187,14 +187,12 @@ class QRSummary:
         return replace(self, moments=moments, root=root, exact=None, lowest_bit=None)
 
     def unscale(self, scaled: Floats) -> tuple[Floats, Floats]:
-        """Coefficients and intercepts on the data's scale, for one model or one in each row.
+        """Coefficients and intercepts on the data's scale, for the model in each row.
 
         `scaled` is overwritten, since a path for wide data is as large as the data.
         """
-        coef = np.multiply(scaled, self.norm[-1], out=scaled)
-        coef *= self.inverse_norm
-        origin, offset, _ = self.moments
-        return coef, (origin[-1] - coef @ origin[:-1]) + (offset[-1] - coef @ offset[:-1])
+        coef = np.ascontiguousarray(scaled)
+        return coef, _core.unscale(self.moments, coef)
 
     def rss(self, scaled: Floats) -> Floats:
         """The RSS on these rows of the model in each row of `scaled`."""

@@ -93,6 +93,8 @@ def pair_with_rows(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any
 
 def _in_row_order(X: Any, values: Any, name: str) -> Any:
     """Pairs by index where both indexes are labels. An index 0, 1, 2, ... may be an accident."""
+    if values is None or type(values) is np.ndarray:
+        return values
     if is_lazy(values) and not is_lazy(X):
         check_pairing(X, values, name)
         values = values.compute()

@@ -147,7 +147,7 @@ def _polars_labels(series: Any) -> Labels:
 
 
 def is_lazy(data: Any) -> bool:
-    return _library_of(data) == "dask"
+    return type(data) is not np.ndarray and _library_of(data) == "dask"
 
 
 def _library_of(data: Any) -> str:

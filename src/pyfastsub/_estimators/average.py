@@ -111,7 +111,7 @@ class ModelAverage(LinearModel):
         average = average_models(problem, scoring, self.n_top, allowance)
 
         columns = subset_columns(design, problem, average.models) | {"weight": average.weights}
-        columns |= criteria.table(average.models.sizes, average.models.unexplained)
+        columns[name] = criteria.likelihood(name, average.models.sizes, average.models.unexplained)
         shown = "terms", "size", "rss", "r2", name, "weight"
         top_models = {title: [columns[title][row] for row in average.top] for title in shown}
         inclusion = problem.candidates.by_design_term(design, average.inclusion)
@@ -119,7 +119,7 @@ class ModelAverage(LinearModel):
         if details.dependencies and not problem.core.basis.is_wide:
             submodel = Submodel(design, np.flatnonzero(inclusion).tolist())
             span = submodel.span(submodel.summary(sample.whole))
-        coef, intercept = sample.whole.unscale(average.scaled)
+        (coef,), (intercept,) = sample.whole.unscale(average.scaled[None])
         return Fit(training, coef, float(intercept), span=span, details=details)
 
     def _describe(self, fit: Any) -> tuple[dict[str, Any], dict[str, Floats], list[str]]:

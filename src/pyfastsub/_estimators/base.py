@@ -215,14 +215,15 @@ class LinearModel(RegressorMixin, BaseEstimator):
     # The steps of a fit
 
     def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_fit"]:
-            del self.__dict__[name]
+        for name in vars(self).keys() - settings_of(self).keys():
+            if name.endswith("_") or name == "_fit":
+                del self.__dict__[name]
 
     def _check_settings(self) -> None:
-        settings = settings_of(self)
+        settings, given = settings_of(self), vars(self)
         for name, (default, check) in settings.items():
-            if check and (value := getattr(self, name)) is not default:
-                check(name, value)
+            if given[name] is not default and check:
+                check(name, given[name])
         for name, reason in self._idle_settings():
             if (value := getattr(self, name)) != settings[name][0]:
                 raise ValueError(f"{name}={value!r} has no effect with {reason}. Leave one out.")

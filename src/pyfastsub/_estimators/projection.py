@@ -111,11 +111,11 @@ class Projection(TransformerMixin, LinearModel):
 
     def _solve(self, training: Training, sample: Sample) -> Fit:
         design, most, is_fixed = training.design, self.max_components, bool(self._fixed_by())
-        counts = None if self.n_components is None else np.unique(np.array(self.n_components, int))
-        if counts is not None and most is not None and counts[-1] > most:
+        counts = None if self.n_components is None else sorted(np.ravel(self.n_components).tolist())
+        if counts and most is not None and counts[-1] > most:
             reject("n_components", self.n_components, f"at most max_components={most}")
-        if counts is not None and most is None:
-            most = int(counts[-1])
+        if counts and most is None:
+            most = counts[-1]
         unpenalised = term_columns(design, design.find_terms(self.include, "include"))
         pose = partial(Penalised, unpenalised=unpenalised, standardize=self.standardize)
         problem = pose(sample.whole)
@@ -127,16 +127,15 @@ class Projection(TransformerMixin, LinearModel):
         for wanted in component_counts(problem, most):
             components = self._extract(problem, wanted)
             end = components.count_within_rank(problem, wanted)
-            grid = (
-                np.arange(end + 1) if counts is None or is_fixed else np.unique(counts.clip(0, end))
-            )
+            is_whole = counts is None or is_fixed
+            grid = np.arange(end + 1) if is_whole else np.unique(np.minimum(counts or 0, end))
             errors = cross_validate(sample, on_fold, self.progress)
             if errors is None or end < wanted or 4 * errors.choose("min") <= 3 * end:
                 break
         loadings = Loadings.of(problem, components, end)
         labels = {
             "n_components": grid,
-            "x_variance": np.append(0, loadings.x_shares).cumsum()[grid],
+            "x_variance": np.concatenate([[0], loadings.x_shares]).cumsum()[grid],
         }
         path = Path.from_scaled(problem.summary, components.path(problem, grid), labels)
         row = min(int(self.n_components), end) if is_fixed else None

@@ -221,7 +221,8 @@ def _keep(design: Design, path: Path, whole: QRSummary) -> tuple[QRSummary, Ints
 
 
 def _chosen_fit(training: Training, path: Path, details: Selection) -> Fit:
-    terms, span = training.design.find_terms(path.columns["terms"][path.row], "terms"), None
+    names, span = set(path.columns["terms"][path.row]), None
+    terms = tuple(i for i, term in enumerate(training.design.terms) if term.name in names)
     if details.dependencies:
         submodel = Submodel(training.design, terms)
         if len(submodel.names) > path.columns["size"][path.row]:

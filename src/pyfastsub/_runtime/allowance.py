@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from pyfastsub._runtime.executors import AnyJob, Parts, Turn, run_in_step, run_on_executor
@@ -80,7 +80,8 @@ class Allowance:
             return self
         work = min(share * (self.work - self.spent), most_work)
         self.spent += work if work < math.inf else 0
-        return replace(self, deadline=time.monotonic() + share * self.seconds_left, work=work)
+        deadline = time.monotonic() + share * self.seconds_left
+        return type(self)(self.bar, self.n_jobs, self.executor, deadline, work, self.n_searches)
 
     def run(
         self, job: AnyJob, parts: Parts, work: float = math.inf, *, repeatably: bool = False

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -54,19 +55,23 @@ class Criteria:
     def table(self, sizes: Ints, unexplained: Floats) -> dict[str, Floats]:
         """Every criterion for each model, NaN where it is undefined."""
         n, tss, noise = self.n_rows, self.tss, self._noise
-        with np.errstate(divide="ignore"):
-            log_rss = np.log([unexplained, unexplained + PERFECT_FIT]) + np.log(tss)
-        deviance, floored = n * (log_rss + math.log(2 * math.pi / n) + 1) - self.log_weight
         isl_cp = (unexplained + 2 * noise * sizes) / n
         return {
-            **{name: deviance + self.penalty(name, sizes) for name in LIKELIHOOD_CRITERIA},
-            "ebicc": floored + self.penalty("ebicc", sizes),
+            **{name: self.likelihood(name, sizes, unexplained) for name in LIKELIHOOD_CRITERIA},
             "cp": unexplained / noise - n + 2 * (sizes + self.centred),
             "adj_r2": 1 - unexplained * (n - self.centred) / self._freedom(sizes),
             "cp_isl": isl_cp * tss,
             "aic_isl": isl_cp / noise,
             "bic_isl": (unexplained + math.log(n) * noise * sizes) * (tss / n),
         }
+
+    def likelihood(self, name: str, sizes: Ints, unexplained: Floats) -> Floats:
+        """One of the likelihood criteria for each model."""
+        n = self.n_rows
+        with np.errstate(divide="ignore"):
+            log_rss = np.log(unexplained + PERFECT_FIT * (name == "ebicc")) + np.log(self.tss)
+        deviance: Floats = n * (log_rss + math.log(2 * math.pi / n) + 1) - self.log_weight
+        return deviance + self.penalty(name, sizes)
 
     def penalty(self, name: str, sizes: Ints) -> Floats:
         """What a likelihood criterion adds to the deviance."""
@@ -92,6 +97,12 @@ class Criteria:
 
     def scoring(self, name: str, max_size: int) -> Scoring:
         """`name` over the sizes up to this one, of which the smallest possible must be defined."""
+        if name in LIKELIHOOD_CRITERIA:
+            shape = self.n_rows, self.centred, self.n_included, self.n_candidates
+            return _scoring_by_shape(name, max_size, *shape)
+        return self._scoring(name, max_size)
+
+    def _scoring(self, name: str, max_size: int) -> Scoring:
         n, sizes = self.n_rows, np.arange(max_size + 1)
         slope: Floats = np.ones(len(sizes))
         offset, unit = 0 * slope, float(n)
@@ -132,6 +143,15 @@ class Criteria:
     def _freedom(self, sizes: Ints) -> Floats:
         freedom = self.n_rows - self.centred - sizes
         return np.where(freedom > 0, freedom, np.nan)
+
+
+@lru_cache(maxsize=32)
+def _scoring_by_shape(
+    name: str, max_size: int, n_rows: int, centred: bool, *columns: int
+) -> Scoring:
+    """A likelihood criterion needs no more than this, and resamples ask for the same again."""
+    n_included, n_candidates = columns
+    return Criteria(n_rows, centred, 0, 0, n_included, n_candidates, 0, 0)._scoring(name, max_size)
 
 
 def _log_choose(n: int, k: Ints) -> Floats:

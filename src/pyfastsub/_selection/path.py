@@ -72,6 +72,6 @@ class Path:
 def choose(path: Path, row: int | None, errors: FoldErrors | None, rule: str | None) -> Path:
     """The path with any held-out errors, by which `rule` chooses unless `row` is settled."""
     if errors is None:
-        return replace(path, row=row or 0)
+        return Path(path.coef, path.intercept, path.spread, path.columns, path.criteria, row or 0)
     row = errors.choose(rule) if row is None else row
     return replace(path, columns=path.columns | errors.columns, row=row)

@@ -67,7 +67,7 @@ class Loadings:
         x_shares, y_shares = np.zeros((2, count))
         X = problem.root[:, :-1]
         slopes = components.rotations @ X.T @ X * problem.relative_scale  # on scores of norm 1
-        total = np.sum((problem.column_norms / problem.unit) ** 2)
+        total = (norms := problem.column_norms / problem.unit) @ norms
         x_shares[:found] = np.einsum("ij,ij->i", slopes, slopes) / total
         y_shares[:found] = components.gains**2
         # Scores take their usual norms, those that weights of length 1 give.

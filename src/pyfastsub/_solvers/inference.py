@@ -63,7 +63,7 @@ class Inference:
             scaled[columns] = solve_triangular(triangle, root[:rank, -1], check_finite=False)
             whitening[columns] = lapack.dtrtri(triangle)[0] * fitted.inverse_norm[:, None]
         unexplained = 1.0 if not rank else root[-1, -1] ** 2 if fitted.is_triangular else 0.0
-        coef, intercept = summary.unscale(scaled)
+        (coef,), (intercept,) = summary.unscale(scaled[None])
         statistics = _statistics(summary, rank, unexplained)
         mean_variance = summary.centred / summary.total_weight
         return cls(

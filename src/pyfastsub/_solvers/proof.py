@@ -1,6 +1,6 @@
 """What an exact search sets out to prove, how far it has got, and what it has proven."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -69,7 +69,7 @@ class Search:
 
     def including(self, findings: Models) -> Self:
         incumbents = self.goal.incumbents(self.limits, self.models + findings)
-        return replace(self, limits=incumbents.limits(), models=incumbents.models())
+        return type(self)(self.problem, self.goal, incumbents.limits(), incumbents.models())
 
     def within_limits(self, models: Models) -> Models:
         limits = self.limits.tolist()

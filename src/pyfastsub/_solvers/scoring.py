@@ -40,7 +40,7 @@ class Scoring:
     def winner(self, sizes: Ints, unexplained: Floats) -> int:
         """The position of the best of these models, the first of any that tie to rounding."""
         scores = self.scores(sizes, unexplained)
-        return int(np.argmax(scores <= scores.min() * (1 + _TIE)))
+        return int((scores <= scores[scores.argmin()] * (1 + _TIE)).argmax())
 
     def gap(self, score: float, floor: Floats) -> float:
         """How far the criterion could beat this score, if no size can do better than its floor."""

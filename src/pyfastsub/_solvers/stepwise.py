@@ -4,6 +4,7 @@ import numpy as np
 
 from pyfastsub import _core
 from pyfastsub._runtime.threads import keep_alive
+from pyfastsub._runtime.types import Floats
 from pyfastsub._solvers.scoring import Scoring
 from pyfastsub._solvers.subsets import SubsetProblem, Subsets
 
@@ -33,10 +34,19 @@ def stepwise_path(
         )
     else:
         reach = problem.largest_size(None)
-    slope, offset = np.exp(np.arange(reach + 1) * (2 / summary.n_rows)), np.zeros(reach + 1)
+    steps = _core.stepwise_path(
+        problem.core, _scores(scoring, reach, summary.n_rows), forward, swaps, largest, keep_alive
+    )
+    return problem.fit(steps)
+
+
+def _scores(scoring: Scoring | None, reach: int, n_rows: int) -> tuple[Floats, Floats]:
+    """A slope and an offset for every size up to `reach`."""
+    if scoring is not None and len(scoring.offset) > reach and scoring.offset.max() < np.inf:
+        return scoring.arrays
+    slope, offset = np.exp(np.arange(reach + 1) * (2 / n_rows)), np.zeros(reach + 1)
     if scoring is not None:
         defined = np.flatnonzero(scoring.offset[: reach + 1] < np.inf)
         slope *= _BEYOND_ANY_SCORE
         slope[defined], offset[defined] = scoring.slope[defined], scoring.offset[defined]
-    steps = _core.stepwise_path(problem.core, (slope, offset), forward, swaps, largest, keep_alive)
-    return problem.fit(steps)
+    return slope, offset
