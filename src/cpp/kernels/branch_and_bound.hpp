@@ -1,5 +1,6 @@
 // Depth-first branch and bound. A node first fixes its most important term, in a copy one level
-// down, and then drops it in place, so the stack is no deeper than the largest model.
+// down, and then drops it in place, so the stack is no deeper than the largest model and the
+// number of sizes together.
 
 class BranchAndBound {
  public:
@@ -9,8 +10,11 @@ class BranchAndBound {
         reduced_(sieve.reduced),
         term_of_(terms_of_places(sieve)),
         grouped_(reduced_.n_terms() < reduced_.n_free()),
+        plain_(std::ranges::all_of(reduced_.terms,
+                                   [&](int term) { return sieve.problem.terms[term].is_plain; })),
         bound_(reduced_.n_free(), grouped_ ? term_of_ : std::span<const int>(), worker),
-        nodes_(reduced_.n_free() + 2),
+        block_bound_(sieve, term_of_, worker),
+        nodes_((2 * reduced_.n_free()) + 3),
         scratch_(1, reduced_.n_free()) {}
 
   void run() {
@@ -18,19 +22,21 @@ class BranchAndBound {
     while (depth_ >= 0) {
       Node& node = nodes_[depth_];
       if (node.term_to_drop >= 0 && !node.targets.empty()) {
-        drop_term(node);
+        drop_term(node, std::exchange(node.term_to_drop, -1));
       }
       sieve_.refresh();
       std::erase_if(node.targets, [&](const Target& target) { return settle(node, target); });
       if (!node.targets.empty()) {
-        worker_.spend((2.0 + node.targets.size()) * (node.n_free() + 8) * (node.n_free() + 8));
-        bound_.tighten(node, sieve_);
+        tighten(node);
       }
       if (node.targets.empty()) {
         worker_.report_done(node.share);
         --depth_;
-      } else {
-        branch(node);
+      } else if (node.has_blocks()) {
+        divide_by_blocks(node);
+        share_work();
+      } else if (!start_blocks(node)) {
+        divide(node);
         share_work();
       }
     }
@@ -47,6 +53,8 @@ class BranchAndBound {
 
   // The problem's own number for the term of a place.
   int term_at(int place) const { return reduced_.terms[term_of_[place]]; }
+
+  bool is_first_of_term(int place) const { return place == reduced_.starts[term_of_[place]]; }
 
   void plant_root() {
     Node& root = nodes_[0];
@@ -80,7 +88,7 @@ class BranchAndBound {
     }
     if (to_drop <= 1) {
       offer_largest(node, target);
-    } else if (to_add <= 2) {
+    } else if (to_add <= 2 || (to_add == 3 && should_list_triples(node))) {
       offer_smallest(node, target);
     } else {
       return grouped_ && !reachable(node, to_add);
@@ -88,10 +96,19 @@ class BranchAndBound {
     return true;
   }
 
+  // Scoring all triples costs less than a node of the block bound, but is wasted where much larger
+  // sizes need the nodes anyway.
+  bool should_list_triples(const Node& node) const {
+    constexpr int kMostColumns = 150;
+    constexpr int kMostToAdd = 7;
+    return plain_ && node.has_blocks() && node.n_free() <= kMostColumns &&
+           node.to_add(node.targets.back()) <= kMostToAdd;
+  }
+
   bool reachable(const Node& node, int to_add) const {
     ReachableSizes sizes;
     for (const int place : node.places) {
-      if (place == reduced_.starts[term_of_[place]]) {
+      if (is_first_of_term(place)) {
         sizes.add(reduced_.widths[term_of_[place]]);
       }
     }
@@ -122,20 +139,17 @@ class BranchAndBound {
   }
 
   void offer_smallest(const Node& node, const Target& target) {
-    const int to_add = node.to_add(target);
-    if (to_add == 0 && node.gram.rss <= sieve_.limit(target.size)) {
-      offer(node, {});
+    if (node.to_add(target) == 3) {
+      worker_.spend(0.15 * std::pow(node.n_free() + 16, 3));
     }
-    for (int first = 0; to_add > 0 && first < node.n_free(); ++first) {
-      const double limit = sieve_.limit(target.size);
-      if (to_add == 2) {
-        scan_pairs(node.gram, first, limit, [&](int second) {
-          offer(node, std::array{node.places[first], node.places[second]});
+    extensions_.list(
+        node.gram, node.to_add(target), [&] { return sieve_.limit(target.size); },
+        [&](std::vector<int> columns) {
+          for (int& column : columns) {
+            column = node.places[column];
+          }
+          offer(node, columns);
         });
-      } else if (single_may_reach(node.gram, first, limit)) {
-        offer(node, std::array{node.places[first]});
-      }
-    }
   }
 
   // Favours a column that is costly to drop, or gains much if added, and above all one that is
@@ -156,21 +170,101 @@ class BranchAndBound {
     return static_cast<int>(std::max_element(scores, scores + count) - scores);
   }
 
-  void branch(Node& node) {
+  void tighten(Node& node) {
+    if (node.has_blocks()) {
+      block_bound_.tighten(node);
+    } else {
+      worker_.spend((2.0 + node.targets.size()) * (node.n_free() + 8) * (node.n_free() + 8));
+      bound_.tighten(node, sieve_);
+    }
+  }
+
+  // The block bound costs more per node and leaves far fewer, so it takes over the sizes that are
+  // far from finished. A subtree about doubles with each price of a column that a gap is worth.
+  bool start_blocks(Node& node) {
+    constexpr double kGapToStart = 6;
+    constexpr double kGapToJoin = 3.5;
+    const auto gap_above = [&](double prices) {
+      return [this, prices](const Target& target) {
+        return sieve_.limit(target.size) - target.lower > prices * target.cutoff * target.cutoff;
+      };
+    };
+    if (std::ranges::none_of(node.targets, gap_above(kGapToStart)) || has_wide_terms(node)) {
+      return false;
+    }
+    BlockBound::start(set_apart(node, gap_above(kGapToJoin)));
+    return true;
+  }
+
+  // Terms that are mostly too wide for a block gain little from it.
+  bool has_wide_terms(const Node& node) const {
+    const auto is_first = [&](int place) { return is_first_of_term(place); };
+    return node.n_free() > kSlots * std::ranges::count_if(node.places, is_first);
+  }
+
+  void divide(Node& node) {
     const int column = choose_column(node);
     const int term = term_at(node.places[column]);
     const int width = reduced_.widths[term_of_[node.places[column]]];
+    branch(node, term, [&](const Target& target, bool kept) {
+      // Slightly less than the whole excess, for its rounding error.
+      const double excess = 0.999 * width * bound_.excess(target, column);
+      return target.bound + std::max(kept ? -excess : excess, 0.0);
+    });
+  }
+
+  void divide_by_blocks(Node& node) {
+    if (const int size = block_bound_.size_to_split(node); size >= 0) {
+      set_apart(node, [&](const Target& target) { return target.size <= size; });
+      return;
+    }
+    const Advice& advice = block_bound_.advise(node);
+    for (const int place : advice.to_drop) {
+      drop_term(node, term_at(place));
+    }
+    for (const int place : advice.to_fix) {
+      fix_term(node, term_at(place));
+    }
+    if (std::ranges::find(node.places, advice.place) != node.places.end()) {
+      branch(node, term_at(advice.place), [&](const Target& target, bool kept) {
+        return block_bound_.lower(target, kept ? advice.if_kept : advice.if_dropped);
+      });
+    }
+  }
+
+  // Gives some of the sizes a subtree of their own, to be searched next, and returns its root.
+  template <class Chosen>
+  Node& set_apart(Node& node, Chosen chosen) {
+    if (std::ranges::all_of(node.targets, chosen)) {
+      return node;
+    }
+    Node& child = nodes_[depth_ + 1];
+    child.targets.clear();
+    std::ranges::copy_if(node.targets, std::back_inserter(child.targets), chosen);
+    std::erase_if(node.targets, chosen);
+    descend(node, child);
+    return child;
+  }
+
+  void descend(Node& node, Node& child) {
+    child.inherit(node);
+    child.term_to_drop = -1;
+    child.share = node.share /= 2;
+    ++depth_;
+  }
+
+  // lower(target, kept) bounds the target's RSS with the term, or without it.
+  template <class Lower>
+  void branch(Node& node, int term, Lower lower) {
     Node& child = nodes_[depth_ + 1];
     child.targets.clear();
     for (Target& target : node.targets) {
-      // Slightly less than the whole excess, for its rounding error.
-      const double excess = 0.999 * width * bound_.excess(target, column);
       Target kept = target;
-      kept.lower = std::max(target.lower, target.bound - std::min(excess, 0.0));
+      kept.lower = std::max(target.lower, lower(target, true));
       if (kept.lower <= sieve_.limit(target.size)) {
         child.targets.push_back(kept);
       }
-      target.lower = std::max(target.lower, target.bound + std::max(excess, 0.0));
+      target.lower = std::max(target.lower, lower(target, false));
     }
     std::erase_if(node.targets,
                   [&](const Target& target) { return target.lower > sieve_.limit(target.size); });
@@ -182,11 +276,8 @@ class BranchAndBound {
     }
     node.term_to_drop = term;
     if (!child.targets.empty()) {
-      child.inherit(node);
-      child.term_to_drop = -1;
-      child.share = node.share /= 2;
+      descend(node, child);
       fix_term(child, term);
-      ++depth_;
     }
   }
 
@@ -210,8 +301,7 @@ class BranchAndBound {
     });
   }
 
-  void drop_term(Node& node) {
-    const int term = std::exchange(node.term_to_drop, -1);
+  void drop_term(Node& node, int term) {
     for_columns_of(node, term, sieve_.problem.rules.dependents(term),
                    [&](int column) { node.drop(column, scratch_[0]); });
   }
@@ -260,7 +350,10 @@ class BranchAndBound {
   const Reduced& reduced_;
   std::vector<int> term_of_;  // per place, the term's position in Reduced::terms
   bool grouped_;
+  bool plain_;  // every set of free columns is a model
   PerspectiveBound bound_;
+  BlockBound block_bound_;
+  Extensions extensions_;
   std::vector<Node> nodes_;
   int depth_ = 0;
   std::vector<int> fixed_;  // places; a node's fixed columns are the first n_fixed

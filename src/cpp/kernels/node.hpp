@@ -18,6 +18,10 @@ class Side : public Quadratic {
     }
   }
 
+  double correlation(int i, int j) const {
+    return matrix[i][j] / std::sqrt(diagonal()[i] * diagonal()[j]);
+  }
+
   // Moves the last column into the place of this one.
   void remove(int column) {
     const int last = --count;
@@ -52,7 +56,7 @@ class Side : public Quadratic {
 struct Target {
   int size;
   double lower;      // no model of this size under the node has a smaller RSS
-  double bound = 0;  // the latest value of the perspective bound
+  double bound = 0;  // the latest value of the perspective or block bound
   float cutoff = 0;  // the root of the price of dropping a column; zero until first estimated
   int row = 0;       // of Node::memory, with the bound's dual vector
 };
@@ -64,6 +68,7 @@ struct Node {
   static constexpr int kFirstDualRow = 2;
 
   int n_free() const { return gram.count; }
+  bool has_blocks() const { return !blocks.empty(); }
   int to_add(const Target& target) const { return target.size - n_fixed; }
   int to_drop(const Target& target) const { return n_fixed + n_free() - target.size; }
 
@@ -73,7 +78,12 @@ struct Node {
     inverse.copy(parent.inverse);
     places = parent.places;
     n_fixed = parent.n_fixed;
+    blocks = parent.blocks;
+    price = parent.price;
     ceiling_age = parent.ceiling_age;
+    if (has_blocks()) {
+      return;
+    }
     memory.reshape(kFirstDualRow + static_cast<int>(targets.size()), n_free());
     int n_rows = 0;
     const auto copy_row = [&](int row) {
@@ -91,13 +101,13 @@ struct Node {
     gram.rss -= gram.eliminate(column, scratch);
     inverse.remove(column);
     ++n_fixed;
-    forget(column);
+    forget(column, false);
   }
 
   void drop(int column, double* scratch) {
     inverse.rss += inverse.eliminate(column, scratch);
     gram.remove(column);
-    forget(column);
+    forget(column, true);
   }
 
   // With no free column in: their cross-products, and those with y.
@@ -108,15 +118,23 @@ struct Node {
   int n_fixed = 0;
   std::vector<Target> targets;
   Matrix<float> memory;
-  int ceiling_age = 0;    // nodes since the ceiling was computed; zero asks for a new one
-  int term_to_drop = -1;  // set while the branch that fixes this term is explored
+  std::vector<Block> blocks;  // if there are any, the block bound has taken over from `memory`
+  double price = 0;           // of a column, in the block bound
+  int ceiling_age = 0;        // nodes since the ceiling was made afresh; zero asks for a new one
+  int term_to_drop = -1;      // set while the branch that fixes this term is explored
   double share = 0;
 
  private:
-  void forget(int column) {
+  void forget(int column, bool dropped) {
     const int last = n_free();
     places[column] = places[last];
     places.pop_back();
+    if (has_blocks()) {
+      for (Block& block : blocks) {
+        block.forget(column, dropped, last);
+      }
+      return;
+    }
     const auto move_last = [&](int row) {
       memory[row][column] = memory[row][last];
       memory[row][last] = 0;
