@@ -74,7 +74,7 @@ class BlockAdvisor {
     for_slots(node, [&](int index, int slot, int column) {
       const int width = reduced_.widths[term_of_[node.places[column]]];
       node.blocks[index].charges[slot] *=
-          (1 - (2.0 * kFloatRoundoff)) * width / total(node, column);
+          (1 - (8.0 * kFloatRoundoff)) * width / total(node, column);
     });
   }
 

@@ -157,12 +157,12 @@ class BlockBound {
     return std::clamp(price_ * (1 + stretch) * (1 + stretch), kLeastPrice, Sieve::kUnlimited);
   }
 
+  BlockTuner tuner_;
   const Sieve& sieve_;
   Worker& worker_;
   BlockGrouping grouping_;
   BlockScaling scaling_;
   BlockSweep sweep_;
-  BlockTuner tuner_;
   BlockAdvisor advisor_;
   double price_ = 0;  // in the latest sweep
   double base_ = 0;   // the RSS with all columns in, and the price of the fixed ones

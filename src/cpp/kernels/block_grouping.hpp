@@ -49,7 +49,7 @@ class BlockGrouping {
 
   // Partial correlations count most, but plain ones help, and a term is best kept together.
   float tie(const Node& node, const Block& first, const Block& second) const {
-    constexpr double kWeightOfPlain = 0.3;
+    constexpr double kWeightOfPlain = 0.5;
     double total = 0;
     for (const int i : first.used()) {
       for (const int j : second.used()) {

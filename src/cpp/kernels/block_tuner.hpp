@@ -85,10 +85,10 @@ class BlockTuner {
     const Sixteen weights = decay((1 / smoothing_.softness) * (values - repeat(floor)));
     const float total = sum(weights);
     const float value =
-        floor - (smoothing_.softness * std::log(total)) - patterns_.cost_of_difference() +
-        (smoothing_.barrier * std::log(patterns_.determinant(Patterns::kDifference))) -
+        floor - (smoothing_.softness * rough_log(total)) - patterns_.cost_of_difference() +
+        (smoothing_.barrier * rough_log(patterns_.determinant(Patterns::kDifference))) -
         ((smoothing_.barrier + smoothing_.tether) *
-         std::log(patterns_.determinant(Patterns::kWhole)));
+         rough_log(patterns_.determinant(Patterns::kWhole)));
     if (!(value >= least_value)) {
       return false;
     }
@@ -97,6 +97,15 @@ class BlockTuner {
     weights_ = (1 / total) * weights;
     value_ = value;
     return true;
+  }
+
+  // Within 0.001, and with no call to disturb the registers. Takes a positive number.
+  static float rough_log(float x) {
+    constexpr std::uint32_t kFraction = (1U << 23) - 1;
+    const auto bits = std::bit_cast<std::uint32_t>(x);
+    const float f = 0x1p-23F * static_cast<float>(bits & kFraction);
+    const float chord = static_cast<float>(static_cast<int>(bits >> 23) - 127) + f;
+    return std::numbers::ln2_v<float> * (chord + (f * (1 - f) * (0.4228F - (0.1565F * f))));
   }
 
   // About exp(-x), as (1 - x / 64)^64.

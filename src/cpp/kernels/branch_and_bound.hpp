@@ -183,7 +183,7 @@ class BranchAndBound {
   // far from finished. A subtree about doubles with each price of a column that a gap is worth.
   bool start_blocks(Node& node) {
     constexpr double kGapToStart = 6;
-    constexpr double kGapToJoin = 3.5;
+    constexpr double kGapToJoin = 3;
     const auto gap_above = [&](double prices) {
       return [this, prices](const Target& target) {
         return sieve_.limit(target.size) - target.lower > prices * target.cutoff * target.cutoff;

@@ -43,7 +43,7 @@ inline float least(Floats value) {
   for (int first = 4; first < kFloatLanes; first += 4) {
     lowest = quad(value, first) < lowest ? quad(value, first) : lowest;
   }
-  return std::min(std::min(lowest[0], lowest[2]), std::min(lowest[1], lowest[3]));
+  return std::min({lowest[0], lowest[1], lowest[2], lowest[3]});
 }
 
 // Bit i is set where a[i] < b[i].
