@@ -76,6 +76,7 @@ class BranchAndBound {
     root.memory.reset(Node::kFirstDualRow + static_cast<int>(root.targets.size()), count);
     std::fill_n(root.memory[Node::kDoubtRow], count, 1.0F);
     root.share = sieve_.part.share;
+    gap_for_blocks_ = gap_for_blocks(root);
   }
 
   // Deals with a size that is out of reach, or so near either end that its models can be listed.
@@ -182,18 +183,26 @@ class BranchAndBound {
   // The block bound costs more per node and leaves far fewer, so it takes over the sizes that are
   // far from finished. A subtree about doubles with each price of a column that a gap is worth.
   bool start_blocks(Node& node) {
-    constexpr double kGapToStart = 6;
-    constexpr double kGapToJoin = 3;
     const auto gap_above = [&](double prices) {
       return [this, prices](const Target& target) {
         return sieve_.limit(target.size) - target.lower > prices * target.cutoff * target.cutoff;
       };
     };
-    if (std::ranges::none_of(node.targets, gap_above(kGapToStart)) || has_wide_terms(node)) {
+    if (std::ranges::none_of(node.targets, gap_above(gap_for_blocks_)) || has_wide_terms(node)) {
       return false;
     }
-    BlockBound::start(set_apart(node, gap_above(kGapToJoin)));
+    BlockBound::start(set_apart(node, gap_above(gap_for_blocks_ / 4)));
     return true;
+  }
+
+  // In prices. Limits that flatten out, as when every size is wanted, take several subtrees under
+  // the block bound, where the perspective bound shares one.
+  double gap_for_blocks(const Node& root) const {
+    const auto limit = [&](std::size_t index) { return sieve_.limit(root.targets[index].size); };
+    const std::size_t count = root.targets.size();
+    const bool flattens =
+        count > 4 && limit(0) - limit(count / 2) > 3 * (limit(count / 2) - limit(count - 1));
+    return flattens ? 12 : 6;
   }
 
   // Terms that are mostly too wide for a block gain little from it.
@@ -353,6 +362,7 @@ class BranchAndBound {
   bool plain_;  // every set of free columns is a model
   PerspectiveBound bound_;
   BlockBound block_bound_;
+  double gap_for_blocks_ = 0;
   Extensions extensions_;
   std::vector<Node> nodes_;
   int depth_ = 0;
