@@ -86,7 +86,7 @@ class BlockBound {
   }
 
   void improve(Node& node, float heat) {
-    worker_.spend(node.n_free() * (1300 + (0.3 * node.n_free() * node.n_free())));
+    worker_.spend(node.n_free() * (900 + (0.25 * node.n_free() * node.n_free())));
     price_ = node.price;
     base_ = node.inverse.rss + (price_ * node.n_fixed);
     scaling_.load(node, sweep_);

@@ -360,12 +360,12 @@ class BranchAndBound {
   std::vector<int> term_of_;  // per place, the term's position in Reduced::terms
   bool grouped_;
   bool plain_;  // every set of free columns is a model
+  int depth_ = 0;
   PerspectiveBound bound_;
   BlockBound block_bound_;
   double gap_for_blocks_ = 0;
   Extensions extensions_;
   std::vector<Node> nodes_;
-  int depth_ = 0;
   std::vector<int> fixed_;  // places; a node's fixed columns are the first n_fixed
   Matrix<double> scratch_;
 };
