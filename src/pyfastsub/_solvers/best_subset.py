@@ -112,7 +112,10 @@ def _narrow(search: Search, allowance: Allowance) -> tuple[Search, Floats]:
         return search, floor
     slack = math.log(highest / full_rss) if 0 < full_rss < highest else 0
     slack, step, last_work = slack * 1.1, slack / 10, _LEAST_RUNG / _GROWTH_PER_RUNG
+    price = math.log(problem.summary.n_rows) / problem.summary.n_rows  # of a column, by BIC
     while (floor < search.limits).any() and allowance.work_left > last_work:
+        # Rungs cost nothing while the root's bound settles them, and say nothing of the next.
+        step = min(step, max(slack / 4, 2 * price))
         target = slack - step if slack > 1.5 * step else 0
         limits = np.minimum(search.limits, 1) / math.exp(target) if target else search.limits
         rung = replace(search, limits=np.where(floor < limits, limits, -1))
