@@ -5,7 +5,11 @@ import runpy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -31,10 +35,48 @@ def test_hitters_finds_the_books_model():
     assert best.selected_ == ["AtBat", "Hits", "Walks", "CRBI", "Division", "PutOuts"]
 
 
-def test_ames_proves_its_model():
-    names = runpy.run_path(ROOT / "examples/ames.py")
-    assert names["best"].optimal_
+def span_of(columns):
+    """An orthonormal basis, for columns that had norm 1 before any projection."""
+    left, singular, _ = np.linalg.svd(columns, full_matrices=False)
+    return left[:, singular > 1e-9]
+
+
+def test_ames_finds_a_model_that_no_single_move_improves():
+    with pytest.warns(ConvergenceWarning, match="gap_"):
+        names = runpy.run_path(ROOT / "examples/ames.py")
+    X, y, best = names["X"], names["y"].to_numpy(), names["best"]
+    n, chosen, facts = len(y), set(best.selected_), best.summary().facts
+    assert X.shape == (2930, 79)
+    assert 0 < facts["gap"] == best.gap_ < np.inf
     assert names["repeated"].frequency["Overall.Qual"] == 1
+
+    def bic(residuals, rank):
+        return n * np.log(2 * np.pi * (residuals @ residuals) / n) + n + (rank + 2) * np.log(n)
+
+    # A dummy for every level, so that no baseline is involved.
+    blocks = [pd.get_dummies(X[[term]]).to_numpy(float) for term in X]
+    term_of = np.repeat(X.columns, [block.shape[1] for block in blocks])
+    design, y = np.hstack(blocks), y - y.mean()
+    design -= design.mean(axis=0)
+    design /= np.linalg.norm(design, axis=0)
+
+    basis = span_of(design[:, term_of.isin(chosen)])
+    residuals = y - basis @ (basis.T @ y)
+    assert facts["size"] == basis.shape[1]
+    assert facts["bic"] == pytest.approx(bic(residuals, basis.shape[1]), abs=1e-6)
+    assert_allclose(names["y"] - best.predict(X), residuals, atol=1e-8)
+
+    # The triangle has the cross-products of all the rows, in a tenth as many.
+    triangle, rivals = np.linalg.qr(np.column_stack([design, y]), mode="r"), []
+    for dropped in [None, *chosen]:
+        basis = span_of(triangle[:, :-1][:, term_of.isin(chosen - {dropped})])
+        rest = triangle - basis @ (basis.T @ triangle)
+        columns, left, rank = rest[:, :-1], rest[:, -1], basis.shape[1]
+        rivals.append(bic(left, rank))
+        for added in set(X) - chosen:
+            more = span_of(columns[:, term_of == added])
+            rivals.append(bic(left - more @ (more.T @ left), rank + more.shape[1]))
+    assert min(rivals) == pytest.approx(facts["bic"], abs=1e-6)
 
 
 @pytest.mark.parametrize(
