@@ -76,7 +76,7 @@ class BranchAndBound {
     root.memory.reset(Node::kFirstDualRow + static_cast<int>(root.targets.size()), count);
     std::fill_n(root.memory[Node::kDoubtRow], count, 1.0F);
     root.share = sieve_.part.share;
-    gap_for_blocks_ = gap_for_blocks(root);
+    flattens_ = limits_flatten(root);
   }
 
   // Deals with a size that is out of reach, or so near either end that its models can be listed.
@@ -140,9 +140,9 @@ class BranchAndBound {
   }
 
   void offer_smallest(const Node& node, const Target& target) {
-    if (node.to_add(target) == 3) {
-      worker_.spend(0.15 * std::pow(node.n_free() + 16, 3));
-    }
+    const double side = node.n_free() + 16;
+    const std::array<double, 4> work{0, side, 2 * side * side, 0.15 * side * side * side};
+    worker_.spend(work[node.to_add(target)]);
     extensions_.list(
         node.gram, node.to_add(target), [&] { return sieve_.limit(target.size); },
         [&](std::vector<int> columns) {
@@ -188,21 +188,22 @@ class BranchAndBound {
         return sieve_.limit(target.size) - target.lower > prices * target.cutoff * target.cutoff;
       };
     };
-    if (std::ranges::none_of(node.targets, gap_above(gap_for_blocks_)) || has_wide_terms(node)) {
+    // A long search shows that its gaps are worth more nodes than that.
+    const double nodes_to_halve_gap = flattens_ ? 3000 : 300;
+    const double gap = (flattens_ ? 12 : 6) / (1 + (++n_nodes_ / nodes_to_halve_gap));
+    if (std::ranges::none_of(node.targets, gap_above(gap)) || has_wide_terms(node)) {
       return false;
     }
-    BlockBound::start(set_apart(node, gap_above(gap_for_blocks_ / 4)));
+    BlockBound::start(set_apart(node, gap_above(gap / 4)));
     return true;
   }
 
-  // In prices. Limits that flatten out, as when every size is wanted, take several subtrees under
-  // the block bound, where the perspective bound shares one.
-  double gap_for_blocks(const Node& root) const {
+  // Limits that flatten out, as when every size is wanted, take several subtrees under the block
+  // bound, where the perspective bound shares one.
+  bool limits_flatten(const Node& root) const {
     const auto limit = [&](std::size_t index) { return sieve_.limit(root.targets[index].size); };
     const std::size_t count = root.targets.size();
-    const bool flattens =
-        count > 4 && limit(0) - limit(count / 2) > 3 * (limit(count / 2) - limit(count - 1));
-    return flattens ? 12 : 6;
+    return count > 4 && limit(0) - limit(count / 2) > 3 * (limit(count / 2) - limit(count - 1));
   }
 
   // Terms that are mostly too wide for a block gain little from it.
@@ -363,7 +364,8 @@ class BranchAndBound {
   int depth_ = 0;
   PerspectiveBound bound_;
   BlockBound block_bound_;
-  double gap_for_blocks_ = 0;
+  bool flattens_ = false;
+  double n_nodes_ = 0;  // under the perspective bound
   Extensions extensions_;
   std::vector<Node> nodes_;
   std::vector<int> fixed_;  // places; a node's fixed columns are the first n_fixed

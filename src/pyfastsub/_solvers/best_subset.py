@@ -76,7 +76,8 @@ def _attempt(
 
 def _explore(search: Search, local: _core.LocalSearch, allowance: Allowance) -> Search:
     """Local search for the choice and then for all sizes, in turns, until it finds nothing more."""
-    share = allowance.set_aside(_SHARE_FOR_LOCAL_SEARCH, _MOST_LOCAL_SEARCH)
+    stops_early = allowance.is_repeatable and _is_beyond(search, allowance)
+    share = allowance.set_aside(_SHARE_FOR_LOCAL_SEARCH, _MOST_LOCAL_SEARCH / (1 + 4 * stops_early))
     for all_sizes in (False, True)[search.goal.target is None :]:
         turn, n_idle = _PAUSES[0] * (2 if all_sizes else 0.25), 0
         most = share.work_left / (1 if all_sizes else 4)
@@ -119,7 +120,7 @@ def _narrow(search: Search, allowance: Allowance) -> tuple[Search, Floats]:
         target = slack - step if slack > 1.5 * step else 0
         limits = np.minimum(search.limits, 1) / math.exp(target) if target else search.limits
         rung = replace(search, limits=np.where(floor < limits, limits, -1))
-        most = 4 * _GROWTH_PER_RUNG * last_work if target else math.inf
+        most = 3 * _GROWTH_PER_RUNG * last_work if target else math.inf
         spent, whole = allowance.spent, problem.whole(search.goal.max_size)
         rung, left = allowance.run(rung, whole, most, repeatably=allowance.is_repeatable)
         search, floor = search.including(rung.models), np.maximum(floor, rung.floor(left))
