@@ -3,21 +3,25 @@
 The projection runs the library's own dealer on a simulated clock. Each task really runs, and its
 recorded time is charged to a simulated worker; the scheduler takes 6 ms a task, one at a time. To
 stand for an hour-long search, a shorter one is run with every duration shrunk in proportion, which
-overstates the cost of starting a task.
+overstates the cost of starting a task. The local search, which runs in the client for a fraction of
+a second, is not charged.
 """
 
 import argparse
 import heapq
 import itertools
+import sys
 import time
 from collections import deque
+from concurrent.futures import Executor
 from typing import Any
 from unittest.mock import patch
 
 from distributed import Client, LocalCluster
 from problems import FAMILIES, Problem, make
 
-from pyfastsub import BestSubset, jobs
+from pyfastsub import BestSubset
+from pyfastsub._runtime.executors import Dealer, Job, Parts, Turn
 
 SCHEDULER_SECONDS = 0.006
 HOUR = 3600
@@ -25,36 +29,39 @@ HOUR = 3600
 
 def fit(problem: Problem, **options: Any) -> tuple[float, list[tuple[str, ...]]]:
     start = time.perf_counter()
-    path = BestSubset(all_sizes=True, n_jobs=1, **options).fit(*problem).path_
+    path = BestSubset(all_sizes=True, time_limit=None, n_jobs=1, **options).fit(*problem).path_
     return time.perf_counter() - start, list(path.terms)
 
 
-class SimulatedCluster:
+class SimulatedCluster(Executor):
     """One second here stands for `stretch` seconds."""
 
     def __init__(self, n_workers: int, stretch: float) -> None:
         self.n_workers, self.stretch, self.now = n_workers, stretch, 0.0
 
-    def run(self, job: Any, parts: jobs.Parts, *_: Any) -> tuple[Any, jobs.Parts]:
-        dealer, tie_breaker = jobs.Dealer(parts, self.n_workers), itertools.count()
-        queued: deque[tuple[float, Any, jobs.Parts, float]] = deque()
-        running: list[tuple[float, int, jobs.Parts, Any]] = []
+    def run(self, job: Job, parts: Parts, *arguments: Any) -> tuple[Job, Parts, float]:
+        """Stands in for `run_on_executor`."""
+        *_, work, listener = arguments
+        work, done = work / self.stretch, 0.0
+        dealer, tie_breaker = Dealer(parts, self.n_workers), itertools.count()
+        queued: deque[tuple[float, Job, Parts, float]] = deque()
+        running: list[tuple[float, int, Parts, Any, float]] = []
         scheduler_free = 0.0
-        while dealer.waiting or queued or running:
-            hands, seconds = dealer.deal(len(queued) + len(running))
+        while queued or running or (dealer.waiting and done < work):
+            hands, seconds = dealer.deal(len(queued) + len(running)) if done < work else ([], 0)
             for hand in hands:
                 scheduler_free = max(scheduler_free, self.now) + SCHEDULER_SECONDS
                 queued.append((scheduler_free, job, hand, seconds))
             while queued and len(running) < self.n_workers:
                 ready, snapshot, hand, seconds = queued.popleft()
                 start = time.perf_counter()
-                left, findings = snapshot.work(hand, 1, seconds / self.stretch, lambda _: None)
+                result = snapshot.work(hand, Turn(1, seconds / self.stretch, work), listener)
                 end = max(ready, self.now) + (time.perf_counter() - start) * self.stretch
-                heapq.heappush(running, (end, next(tie_breaker), left, findings))
-            self.now, _, left, findings = heapq.heappop(running)
-            job = job.including(findings)
+                heapq.heappush(running, (end, next(tie_breaker), *result))
+            self.now, _, left, findings, spent = heapq.heappop(running)
+            job, done = job.including(findings), done + spent
             dealer.waiting += left
-        return job, []
+        return job, dealer.waiting, done
 
 
 def main() -> None:
@@ -65,10 +72,11 @@ def main() -> None:
     parser.add_argument("--workers", type=int, nargs="*", default=[1, 2], help="real, in Dask")
     parser.add_argument("--projected", type=int, nargs="*", default=[64, 1024])
     options = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
     problem = make(options.family, options.columns, options.seed)
 
     alone, answer = fit(problem)
-    print(f"one thread, no executor: {alone:.1f} s", flush=True)
+    print(f"one thread, no executor: {alone:.1f} s")
     seconds = {}
     for n_workers in options.workers:
         cluster = LocalCluster(
@@ -83,8 +91,8 @@ def main() -> None:
 
     for n_workers in options.projected:
         simulated = SimulatedCluster(n_workers, HOUR / alone)
-        with patch("pyfastsub.solvers.best_subset.run", simulated.run):
-            verdict = "agrees" if fit(problem)[1] == answer else "DISAGREES"
+        with patch("pyfastsub._runtime.allowance.run_on_executor", simulated.run):
+            verdict = "agrees" if fit(problem, executor=simulated)[1] == answer else "DISAGREES"
         efficiency = HOUR / (n_workers * simulated.now)
         print(
             f"projection, an hour of work on {n_workers} workers: {simulated.now:.0f} s, "

@@ -4,12 +4,10 @@ import argparse
 import subprocess
 from functools import partial
 
-from harness import Bench
+from harness import LMSUBSETS, Bench
 from matplotlib.figure import Figure
-from peers.serve import best_time
 from problems import FAMILIES, make
-from subsets import CYTHON, LEAPS, LMSUBSETS
-from threadpoolctl import threadpool_limits
+from subsets import CYTHON, LEAPS
 
 from pyfastsub import BestSubset
 
@@ -20,12 +18,12 @@ COLOURS = ["#D55E00", "#0072B2", "#009E73", "#666666"]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--family", choices=FAMILIES, default="ar")
+    parser.add_argument("--columns", type=int, nargs="+", default=COLUMNS)
     parser.add_argument("--output", default="docs/images/growth.png")
     bench, options = Bench.from_command_line(parser)
-    problems = {p: make(options.family, p, options.seed) for p in COLUMNS}
-    model = BestSubset(all_sizes=True, n_jobs=1)
-    with threadpool_limits(1):
-        ours = {p: best_time(partial(model.fit, *data))[0] for p, data in problems.items()}
+    problems = {p: make(options.family, p, options.seed) for p in options.columns}
+    model = BestSubset(all_sizes=True, time_limit=None, n_jobs=1)
+    ours = {p: bench.time(partial(model.fit, *data))[0] for p, data in problems.items()}
     times = {"pyfastsub": ours}
     for peer in LMSUBSETS, LEAPS, CYTHON:
         for p, (X, y) in problems.items():

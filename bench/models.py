@@ -6,11 +6,12 @@ far looser than ours.
 """
 
 import argparse
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from harness import Bench, Peer
+from harness import RELEASE, Bench, Peer
 from problems import Problem, make
 from sklearn.model_selection import KFold
 
@@ -73,7 +74,12 @@ def main() -> None:
             grid = grid_for(method, problem)
             inputs = {"X": X, "y": y, "folds": default_folds(n), "grid": grid}
             ours = partial(cross_validated_error, estimator, grid, problem)
-            if ratios := bench.race(f"{method}, {n} x {p}", ours, peers, method, inputs):
+            # 0.1.0 gives folds of unequal sizes the same weight.
+            release = replace(RELEASE, rtol=1e-2 if n % 10 else 1e-6)
+            ratios = bench.race(f"{method}, {n} x {p}", ours, [*peers, release], method, inputs)
+            if release.name in ratios:
+                leads.setdefault(f"{method} against 0.1.0", []).append(ratios.pop(release.name))
+            if ratios:
                 leads.setdefault(f"{method} against the fastest", []).append(min(ratios.values()))
     bench.finish(leads)
 

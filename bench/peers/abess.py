@@ -7,8 +7,9 @@ from peers.serve import require, serve
 abess = require("abess")
 
 
-def every_size(X: Any, y: Any) -> list[float]:
-    fits = (abess.LinearRegression(support_size=k).fit(X, y) for k in range(1, X.shape[1] + 1))
+def every_size(X: Any, y: Any, sizes: Any) -> list[float]:
+    X = X[:, X.min(axis=0) < X.max(axis=0)]  # abess refuses a constant column
+    fits = (abess.LinearRegression(support_size=int(size)).fit(X, y) for size in sizes)
     return [float(((y - fit.predict(X)) ** 2).sum()) for fit in fits]
 
 

@@ -5,10 +5,10 @@ glmnet.control(fdev = 0, devmax = 1)  # fit every penalty
 # `fit(X, y)` on all the rows and on each training set. cv.glmnet would interpolate penalties.
 cross_validate <- function(fit, X, y, folds) {
   fit(X, y)
-  rowMeans(sapply(unique(folds), function(fold) {
+  rowSums(sapply(unique(folds), function(fold) {
     test <- folds == fold
-    colMeans((predict(fit(X[!test, ], y[!test]), X[test, ]) - y[test])^2)
-  }))
+    colSums((predict(fit(X[!test, ], y[!test]), X[test, ]) - y[test])^2)
+  })) / length(y)
 }
 
 serve(

@@ -12,7 +12,7 @@ warnings.simplefilter("ignore")  # it warns when components have converged
 
 
 def squared_error(y: Any, predictions: Any) -> Any:
-    return np.mean((predictions - y) ** 2, axis=(1, 2))
+    return np.sum((predictions - y) ** 2, axis=(1, 2))
 
 
 def pls(X: Any, y: Any, folds: Any, grid: Any) -> Any:
@@ -22,7 +22,7 @@ def pls(X: Any, y: Any, folds: Any, grid: Any) -> Any:
     errors = validator(algorithm).cross_validate(
         X, y, len(grid), folds.astype(int), squared_error, n_jobs=1, verbose=0
     )
-    return np.mean(list(errors.values()), axis=0)
+    return np.sum(list(errors.values()), axis=0) / len(y)
 
 
 serve(pls)

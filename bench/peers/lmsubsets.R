@@ -13,6 +13,6 @@ serve(
     # lmSelect never offers the model with the intercept alone.
     tss <- sum((y - mean(y))^2)
     penalty <- length(y)^((length(variable.names(fit)) - 1) / length(y))
-    if (deviance(fit) * penalty < tss) deviance(fit) else tss
+    min(deviance(fit) * penalty, tss)
   }
 )

@@ -7,8 +7,11 @@ task <- function(method) {
     fit <- mvr(y ~ X, ncomp = max(grid), method = method, scale = TRUE, validation = "CV",
                segments = segments)
     squares <- (fit$validation$pred[, 1, ] - y)^2
-    rowMeans(sapply(segments, function(test) colMeans(squares[test, ])))
+    colMeans(squares)
   }
 }
 
-serve(pls = task("kernelpls"), pcr = task("svdpc"))
+# Row by row, the spectrum and then the octane number.
+gasoline_table <- function() t(cbind(unclass(pls::gasoline$NIR), pls::gasoline$octane))
+
+serve(pls = task("kernelpls"), pcr = task("svdpc"), gasoline = gasoline_table)

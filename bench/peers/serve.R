@@ -11,11 +11,11 @@ read_input <- function(path) {
 }
 
 # R's clock ticks in milliseconds, so quick tasks are timed in batches.
-best_time <- function(work, budget = 1) {
+best_time <- function(work, budget) {
   clock <- function() sum(proc.time()[1:2])
   best <- Inf
   end <- clock() + budget
-  while (clock() < end) {
+  while (is.infinite(best) || clock() < end) {
     start <- clock()
     runs <- 0
     while (clock() - start < 0.05) {
@@ -32,6 +32,6 @@ serve <- function(...) {
   names <- list.files(arguments[2])
   inputs <- setNames(lapply(file.path(arguments[2], names), read_input), names)
   task <- list(...)[[arguments[1]]]
-  result <- best_time(function() do.call(task, inputs))
+  result <- best_time(function() do.call(task, inputs), as.numeric(arguments[3]))
   cat("\n[", paste(sprintf("%.17g", result), collapse = ","), "]\n", sep = "")
 }

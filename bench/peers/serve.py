@@ -25,7 +25,7 @@ def best_time(
 ) -> tuple[float, Any]:
     """The least time of as many runs as start within the budget, and the answer."""
     times: list[float] = []
-    while sum(times) < budget:
+    while not times or sum(times) < budget:
         start = clock()
         answer = work()
         times.append(clock() - start)
@@ -33,12 +33,22 @@ def best_time(
 
 
 def serve(*tasks: Callable[..., Any]) -> None:
-    """Runs the task that the command line names, and prints its seconds and its answer."""
-    name, folder = sys.argv[1:]
+    """Runs the task that the command line names, and prints its seconds and its answer.
+
+    A task may return a function that gives the answer, which is then not timed.
+    """
+    name, folder, budget = sys.argv[1:]
     task = next(task for task in tasks if task.__name__ == name)
     inputs = {path.name: _read(path) for path in Path(folder).iterdir()}
-    seconds, answer = best_time(lambda: task(**inputs))
+    seconds, answer = best_time(lambda: task(**inputs), budget=float(budget))
+    answer = answer() if callable(answer) else answer
     print(json.dumps([seconds, *np.ravel(answer).tolist()]))
+
+
+def penalised_rss(model: Any, n_rows: int) -> Any:
+    """exp(BIC / n) of a fitted BestSubset's choice, up to a factor that all models share."""
+    chosen = model.path_.iloc[model.chosen_row_]
+    return np.array([chosen["rss"] * n_rows ** (chosen["size"] / n_rows)])
 
 
 def cross_validate(predict: Callable[[Any, Any, Any], Any], X: Any, y: Any, folds: Any) -> Any:
@@ -46,10 +56,10 @@ def cross_validate(predict: Callable[[Any, Any, Any], Any], X: Any, y: Any, fold
     predict(*next(_standardised(X, y, [np.arange(len(y)) >= 0]))[:2], X[:1])
     masks = [folds != fold for fold in np.unique(folds)]
     errors = [
-        np.mean((predict(X_train, y_train, X_test) - y_test[:, None]) ** 2, axis=0)
+        np.sum((predict(X_train, y_train, X_test) - y_test[:, None]) ** 2, axis=0)
         for X_train, y_train, X_test, y_test in _standardised(X, y, masks)
     ]
-    return np.mean(errors, axis=0)
+    return np.sum(errors, axis=0) / len(y)
 
 
 def _standardised(X: Any, y: Any, masks: list[Any]) -> Iterator[tuple[Any, Any, Any, Any]]:
