@@ -25,6 +25,7 @@ from pyfastsub._runtime.executors import Dealer, Job, Parts, Turn
 
 SCHEDULER_SECONDS = 0.006
 HOUR = 3600
+SHORTEST_PROJECTED = 1  # seconds: in a shorter search the shrunk tasks would do nothing but start
 
 
 def fit(problem: Problem, **options: Any) -> tuple[float, list[tuple[str, ...]]]:
@@ -89,6 +90,8 @@ def main() -> None:
         speedup = seconds[options.workers[0]] / seconds[n_workers]
         print(f"{n_workers} Dask workers: {seconds[n_workers]:.1f} s, {speedup:.2f}x, {verdict}")
 
+    if options.projected and alone < SHORTEST_PROJECTED:
+        sys.exit("This search is too short to project from. Raise --columns.")
     for n_workers in options.projected:
         simulated = SimulatedCluster(n_workers, HOUR / alone)
         with patch("pyfastsub._runtime.allowance.run_on_executor", simulated.run):

@@ -116,9 +116,7 @@ class Tables:
         """CPU seconds by BIC for ten full sets of dummies in 60 columns, and without baselines."""
         print(f"{'':<42}{'full':>9}{'reduced':>9}{'ratio':>8}")
         for all_sizes in False, "auto":
-            model = BestSubset(
-                "bic", all_sizes=all_sizes, time_limit=self._time_limit("auto"), n_jobs=1
-            )
+            model = BestSubset("bic", all_sizes=all_sizes, time_limit=self._time_limit(2), n_jobs=1)
             for n_active in 0, 5, 10:
                 for seed in self.seeds:
                     with_baselines, without = full_dummies(n_active, seed)
