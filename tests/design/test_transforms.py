@@ -13,7 +13,7 @@ from pyfastsub._design import read_training_data
     "formula",
     [
         "poly(a, 5)",
-        "scale(a) + center(b)",
+        "scale(a) + center(b) + standardize(b)",
         "scale(b, center=False) + scale(a, center=2, scale=3)",
         "scale(poly(a, 2))",
         "bs(a, df=6, extrapolation='extend')",

@@ -1,4 +1,13 @@
 // Up to four of a node's free columns, with their part of the block bound's ceiling.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "base/assert.hpp"
+#include "simd/target.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 constexpr int kSlots = 4;
 using PerSlot = std::array<float, kSlots>;
@@ -26,6 +35,7 @@ struct Block {
 
   // Two ceilings side by side are a ceiling for the columns of both.
   void join(const Block& other) {
+    PYFASTSUB_ASSERT(width + other.width <= kSlots);
     for (int i = 0; i < other.width; ++i) {
       columns[width + i] = other.columns[i];
       charges[width + i] = other.charges[i];
@@ -71,3 +81,5 @@ struct Block {
     }
   }
 };
+
+PYFASTSUB_END_KERNELS

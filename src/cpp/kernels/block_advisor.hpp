@@ -1,5 +1,24 @@
 // What a sweep of the block bound has learnt about each term: whether it is settled, whether to
 // branch on it, and which of its columns should bear its charge.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "kernels/block.hpp"
+#include "kernels/block_tuner.hpp"
+#include "kernels/node.hpp"
+#include "kernels/patterns.hpp"
+#include "kernels/scaled_node.hpp"
+#include "reduction/reduction.hpp"
+#include "simd/sixteen.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // In places of Reduced::free.
 struct Advice {
@@ -108,3 +127,5 @@ class BlockAdvisor {
   std::vector<double> totals_;  // per term
   Advice advice_;
 };
+
+PYFASTSUB_END_KERNELS

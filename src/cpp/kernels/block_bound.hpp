@@ -7,6 +7,27 @@
 //
 // One such "value" serves all the node's sizes. Each node retunes its parent's blocks once, in
 // turn.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "base/numbers.hpp"
+#include "kernels/block.hpp"
+#include "kernels/block_advisor.hpp"
+#include "kernels/block_grouping.hpp"
+#include "kernels/block_scaling.hpp"
+#include "kernels/block_sweep.hpp"
+#include "kernels/block_tuner.hpp"
+#include "kernels/node.hpp"
+#include "kernels/patterns.hpp"
+#include "reduction/sieve.hpp"
+#include "simd/sixteen.hpp"
+#include "simd/target.hpp"
+#include "tree/work_pool.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 class BlockBound {
  public:
@@ -167,3 +188,5 @@ class BlockBound {
   double price_ = 0;  // in the latest sweep
   double base_ = 0;   // the RSS with all columns in, and the price of the fixed ones
 };
+
+PYFASTSUB_END_KERNELS

@@ -1,5 +1,17 @@
 // Decides which columns share a block. A block can take from H the entries among its own columns,
 // so it should hold the largest.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/matrix.hpp"
+#include "kernels/block.hpp"
+#include "kernels/node.hpp"
+#include "simd/target.hpp"
+#include "tree/work_pool.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 class BlockGrouping {
  public:
@@ -93,3 +105,5 @@ class BlockGrouping {
   std::vector<Block*> open_;
   Matrix<float> ties_;
 };
+
+PYFASTSUB_END_KERNELS

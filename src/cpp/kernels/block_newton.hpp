@@ -4,6 +4,18 @@
 //
 // The function is concave in inverse(L) and inverse(L) q, so the curvature is taken in those, and
 // carried over to L and q to first order.
+#pragma once
+
+#include <array>
+#include <bit>
+
+#include "kernels/block.hpp"
+#include "kernels/patterns.hpp"
+#include "simd/sixteen.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // How far the tuner's function departs from the bound, in prices.
 struct Smoothing {
@@ -192,3 +204,5 @@ class NewtonStep {
   Sixteen step_;
   float promise_;
 };
+
+PYFASTSUB_END_KERNELS

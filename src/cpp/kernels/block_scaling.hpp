@@ -1,5 +1,26 @@
 // Carries a node into the terms of BlockSweep, and its ceilings back: single precision, the columns
 // in the order of their blocks, H with unit diagonal, and the price of a column as the unit of RSS.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "base/assert.hpp"
+#include "base/matrix.hpp"
+#include "kernels/block.hpp"
+#include "kernels/block_sweep.hpp"
+#include "kernels/block_tuner.hpp"
+#include "kernels/node.hpp"
+#include "kernels/patterns.hpp"
+#include "simd/floats.hpp"
+#include "simd/sixteen.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 class BlockScaling {
  public:
@@ -7,6 +28,7 @@ class BlockScaling {
 
   void load(const Node& node, BlockSweep& sweep) {
     const int n_blocks = static_cast<int>(node.blocks.size());
+    PYFASTSUB_ASSERT(node.price > 0 && n_blocks * kSlots >= node.n_free());
     sweep.reshape(n_blocks);
     columns_.assign(kSlots * n_blocks, 0);
     scales_.assign(kSlots * n_blocks, 0);  // which makes an empty slot a column that nothing needs
@@ -99,3 +121,5 @@ class BlockScaling {
   std::vector<int> columns_;  // per slot
   std::vector<double> scales_;
 };
+
+PYFASTSUB_END_KERNELS

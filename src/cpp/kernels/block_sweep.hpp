@@ -2,6 +2,23 @@
 // four steps in the Cholesky factorisation of L - H. Absorbing one half of the blocks, recursing on
 // the other and then changing sides costs about as much as three such factorisations, and every
 // room comes straight from H, so that rounding errors do not pile up.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <vector>
+
+#include "base/matrix.hpp"
+#include "kernels/block.hpp"
+#include "kernels/block_tuner.hpp"
+#include "kernels/scaled_node.hpp"
+#include "simd/floats.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // What the absorbed blocks add to the bound. With C C' = L - H, w = inverse(C) (z - q) and
 // g = inverse(C) q, the bound is known for
@@ -234,3 +251,5 @@ class BlockSweep {
   float roundoff_ = 0;
   float shrinkage_ = 0;  // of the diagonal of L, which outweighs the errors of the factorisation
 };
+
+PYFASTSUB_END_KERNELS

@@ -6,6 +6,21 @@
 //
 // Newton's method maximises a smoothed form of this. Only the speed of the search depends on how
 // well it does.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <limits>
+#include <numbers>
+
+#include "kernels/block.hpp"
+#include "kernels/block_newton.hpp"
+#include "kernels/patterns.hpp"
+#include "simd/sixteen.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // A block on the scale where H has unit diagonal and the price is 1.
 struct ScaledBlock {
@@ -122,3 +137,5 @@ class BlockTuner {
   Smoothing smoothing_{};
   float value_ = 0;
 };
+
+PYFASTSUB_END_KERNELS

@@ -1,6 +1,35 @@
 // Depth-first branch and bound. A node first fixes its most important term, in a copy one level
 // down, and then drops it in place, so the stack is no deeper than the largest model and the
 // number of sizes together.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <iterator>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "base/assert.hpp"
+#include "base/matrix.hpp"
+#include "base/numbers.hpp"
+#include "kernels/block.hpp"
+#include "kernels/block_advisor.hpp"
+#include "kernels/block_bound.hpp"
+#include "kernels/extensions.hpp"
+#include "kernels/node.hpp"
+#include "kernels/perspective.hpp"
+#include "reduction/reduction.hpp"
+#include "reduction/sieve.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+#include "tree/rules.hpp"
+#include "tree/sizes.hpp"
+#include "tree/subproblem.hpp"
+#include "tree/work_pool.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 class BranchAndBound {
  public:
@@ -20,7 +49,9 @@ class BranchAndBound {
   void run() {
     plant_root();
     while (depth_ >= 0) {
+      PYFASTSUB_ASSERT(depth_ + 1 < nodes_.size());
       Node& node = nodes_[depth_];
+      PYFASTSUB_ASSERT(std::ranges::is_sorted(node.targets, {}, &Target::size));
       if (node.term_to_drop >= 0 && !node.targets.empty()) {
         drop_term(node, std::exchange(node.term_to_drop, -1));
       }
@@ -74,7 +105,7 @@ class BranchAndBound {
       }
     }
     root.memory.reset(Node::kFirstDualRow + static_cast<int>(root.targets.size()), count);
-    std::fill_n(root.memory[Node::kDoubtRow], count, 1.0F);
+    std::fill_n(root.memory[Node::kUndecidedRow], count, 1.0F);
     root.share = sieve_.part.share;
     flattens_ = limits_flatten(root);
   }
@@ -117,6 +148,7 @@ class BranchAndBound {
   }
 
   void offer(const Node& node, std::span<const int> places) {
+    PYFASTSUB_ASSERT(node.n_fixed <= fixed_.size());
     std::vector<int> model(fixed_.begin(), fixed_.begin() + node.n_fixed);
     model.insert(model.end(), places.begin(), places.end());
     sieve_.offer(model);
@@ -348,6 +380,7 @@ class BranchAndBound {
     }
     for (const Target& target : node.targets) {
       const std::size_t size = reduced_.fixed.size() + target.size;
+      PYFASTSUB_ASSERT(whole.open(size) && !std::isnan(target.lower));
       part.lower[size] = std::max(whole.lower[size], sieve_.true_bound(target.lower));
     }
     worker_.hand_back(std::move(part));
@@ -371,3 +404,5 @@ class BranchAndBound {
   std::vector<int> fixed_;  // places; a node's fixed columns are the first n_fixed
   Matrix<double> scratch_;
 };
+
+PYFASTSUB_END_KERNELS

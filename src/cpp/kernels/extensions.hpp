@@ -1,5 +1,13 @@
 // Scores every way to add up to three columns to a well-conditioned fit. Two are scanned at once,
 // and a third takes a Schur complement.
+#pragma once
+
+#include <vector>
+
+#include "kernels/quadratic.hpp"
+#include "simd/target.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 class Extensions {
  public:
@@ -50,3 +58,5 @@ class Extensions {
   std::vector<int> chosen_;
   Quadratic given_;
 };
+
+PYFASTSUB_END_KERNELS

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "base/assert.hpp"
+
 namespace pyfastsub {
 
 GrayFactor::GrayFactor(const Reduced& reduced, int n_switchable)
@@ -25,6 +27,7 @@ void GrayFactor::swap_with_next(int position) {
   double* lower = rows_[position + 1];
   const int column = order_[position];
   const double norm = std::hypot(upper[column], lower[column]);
+  PYFASTSUB_ASSERT(norm > 0);  // the columns are independent
   const double cosine = upper[column] / norm;
   const double sine = lower[column] / norm;
   for (int entry = 0; entry < rows_.columns(); ++entry) {
@@ -37,6 +40,7 @@ void GrayFactor::swap_with_next(int position) {
 
 void GrayFactor::toggle(int column) {
   int position = static_cast<int>(std::ranges::find(order_, column) - order_.begin());
+  PYFASTSUB_ASSERT(position < order_.size());
   if (position < n_inside_) {
     for (--n_inside_; position < n_inside_; ++position) {
       swap_with_next(position);

@@ -4,6 +4,24 @@
 //
 // The tree works on a packed lower triangle of cross-products: y is number 0, and the columns
 // follow in reverse, so the next to decide is the last, and leaving it out costs nothing.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <functional>
+#include <type_traits>
+#include <vector>
+
+#include "base/matrix.hpp"
+#include "kernels/gray_factor.hpp"
+#include "kernels/kernels.hpp"
+#include "reduction/reduction.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+#include "tree/work_pool.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 using Pattern = std::uint64_t;  // one bit for each term that is in
 
@@ -286,3 +304,5 @@ class GrayWalk {
   std::vector<int> offsets_;
   VecArray triangles_;
 };
+
+PYFASTSUB_END_KERNELS

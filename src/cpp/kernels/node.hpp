@@ -1,9 +1,23 @@
 // A node of the branch-and-bound tree: some columns fixed in, some dropped, the rest free.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "base/assert.hpp"
+#include "base/matrix.hpp"
+#include "kernels/block.hpp"
+#include "kernels/quadratic.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // A fit whose matrix is kept whole and symmetric, so that any column can go next.
-class Side : public Quadratic {
+class SymmetricFit : public Quadratic {
  public:
-  void copy(const Side& from) {
+  void copy(const SymmetricFit& from) {
     reshape(from.count, from.count);
     rss = from.rss;
     const int width = static_cast<int>(matrix.stride());
@@ -24,6 +38,7 @@ class Side : public Quadratic {
 
   // Moves the last column into the place of this one.
   void remove(int column) {
+    PYFASTSUB_ASSERT(0 <= column && column < count);
     const int last = --count;
     for (int row = 0; row <= last; ++row) {
       matrix[row][column] = matrix[row][last];
@@ -40,6 +55,7 @@ class Side : public Quadratic {
   double eliminate(int column, double* scratch) {
     const double pivot = diagonal()[column];
     const double inner = linear()[column];
+    PYFASTSUB_ASSERT(pivot > 0);  // the planner hands over only well-conditioned columns
     std::copy_n(matrix[column], vector_start(count - 1) + kLanes, scratch);
     scratch[column] = scratch[count - 1];
     scratch[count - 1] = 0;
@@ -64,7 +80,7 @@ struct Target {
 struct Node {
   // Rows of `memory`, which holds what the perspective bound inherits from the node's parent.
   static constexpr int kCeilingRow = 0;
-  static constexpr int kDoubtRow = 1;
+  static constexpr int kUndecidedRow = 1;
   static constexpr int kFirstDualRow = 2;
 
   int n_free() const { return gram.count; }
@@ -91,7 +107,7 @@ struct Node {
       return n_rows++;
     };
     copy_row(kCeilingRow);
-    copy_row(kDoubtRow);
+    copy_row(kUndecidedRow);
     for (Target& target : targets) {
       target.row = copy_row(target.row);
     }
@@ -111,9 +127,9 @@ struct Node {
   }
 
   // With no free column in: their cross-products, and those with y.
-  Side gram;
+  SymmetricFit gram;
   // With all in: the inverse of those cross-products, and the coefficients.
-  Side inverse;
+  SymmetricFit inverse;
   std::vector<int> places;  // in Reduced::free, of each free column
   int n_fixed = 0;
   std::vector<Target> targets;
@@ -127,6 +143,7 @@ struct Node {
  private:
   void forget(int column, bool dropped) {
     const int last = n_free();
+    PYFASTSUB_ASSERT(inverse.count == last && places.size() == last + 1);
     places[column] = places[last];
     places.pop_back();
     if (has_blocks()) {
@@ -140,9 +157,11 @@ struct Node {
       memory[row][last] = 0;
     };
     move_last(kCeilingRow);
-    move_last(kDoubtRow);
+    move_last(kUndecidedRow);
     for (const Target& target : targets) {
       move_last(target.row);
     }
   }
 };
+
+PYFASTSUB_END_KERNELS

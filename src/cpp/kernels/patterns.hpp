@@ -1,5 +1,16 @@
 // The costs of a block's sixteen patterns, one in each lane. Bit j of a pattern says that the
 // column in slot j is dropped.
+#pragma once
+
+#include <array>
+#include <limits>
+
+#include "kernels/block.hpp"
+#include "simd/sixteen.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // Added to the patterns that no model has.
 constexpr float kBarred = 1e9F;
@@ -90,3 +101,5 @@ class Patterns {
   Sixteen determinant_;
   bool definite_;
 };
+
+PYFASTSUB_END_KERNELS

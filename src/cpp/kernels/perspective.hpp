@@ -6,6 +6,23 @@
 //   r t + sum_j min(0, q_j^2 / L_j - t) - u'(L - H)u,    where q = z + (L - H)u.
 //
 // So u and t need only be good, not optimal, and single precision does, less a margin.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "base/matrix.hpp"
+#include "kernels/node.hpp"
+#include "kernels/scaled_node.hpp"
+#include "reduction/sieve.hpp"
+#include "simd/floats.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+#include "tree/work_pool.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 class PerspectiveBound {
  public:
@@ -33,7 +50,7 @@ class PerspectiveBound {
     strengths_.reshape(node.memory.rows(), count_);
     relaxed_.reshape(node.memory.rows(), count_);
     excess_.reshape(node.memory.rows(), count_);
-    doubts_.reshape(node.memory.rows(), count_);
+    undecided_.reshape(node.memory.rows(), count_);
     for (const Target& target : node.targets) {
       scaled_.multiply(duals_[target.row], node.memory[target.row], kDeviation);
     }
@@ -66,7 +83,7 @@ class PerspectiveBound {
   static constexpr int kRounds = 3;
   static constexpr int kColdRounds = 8;
   static constexpr float kDamping = 0.55F;  // from 0.7, the steps diverge on collinear data
-  static constexpr float kLeastDoubt = 0.02F;
+  static constexpr float kLeastUndecided = 0.02F;
   static constexpr float kLeastSlope = 0.05F;  // per column, in the Newton step
 
   static constexpr float kSmallestCutoff = 1e-9F;
@@ -106,7 +123,7 @@ class PerspectiveBound {
   // One Newton step towards the cutoff at which the fractions dropped add up to r.
   void adjust_cutoff(const Node& node, Target& target) {
     float* strengths = strengths_[target.row];
-    float* doubts = doubts_[target.row];
+    float* undecided = undecided_[target.row];
     const float inverse_cutoff = 1 / target.cutoff;
     Floats dropped{};
     Floats slope{};
@@ -118,7 +135,7 @@ class PerspectiveBound {
       const Floats fraction = min(max(raw, Floats{}), splat(1.0F));
       dropped += fraction;
       slope += fraction == raw ? pull * get(kInverseSlack, start) : Floats{};
-      store(doubts + start, fraction * (1 - fraction));
+      store(undecided + start, fraction * (1 - fraction));
     }
     const float step =
         (node.to_drop(target) - sum(dropped)) / (sum(slope) + (kLeastSlope * count_));
@@ -181,26 +198,26 @@ class PerspectiveBound {
     }
   }
 
-  // Leaves the duals, and which columns were in doubt, for the node's children to start from.
+  // Leaves the duals, and which columns were undecided, for the node's children to start from.
   void remember(Node& node) {
     if (node.targets.empty()) {
       return;
     }
-    float* pooled = doubts_[Node::kDoubtRow];
+    float* pooled = undecided_[Node::kUndecidedRow];
     Floats total{};
     for (int start = 0; start < count_; start += kFloatLanes) {
-      Floats doubt{};
+      Floats undecided{};
       for (const Target& target : node.targets) {
-        doubt += load(doubts_[target.row] + start);
+        undecided += load(undecided_[target.row] + start);
       }
-      store(pooled + start, doubt);
-      total += doubt;
+      store(pooled + start, undecided);
+      total += undecided;
     }
     const float to_unit_mean = count_ / (sum(total) + 1e-9F);
-    float* doubt = node.memory[Node::kDoubtRow];
+    float* undecided = node.memory[Node::kUndecidedRow];
     for (int start = 0; start < count_; start += kFloatLanes) {
-      store(doubt + start,
-            0.5F * (load(doubt + start) + (load(pooled + start) * to_unit_mean) + kLeastDoubt));
+      store(undecided + start, 0.5F * (load(undecided + start) +
+                                       (load(pooled + start) * to_unit_mean) + kLeastUndecided));
     }
     for (const Target& target : node.targets) {
       scaled_.multiply(node.memory[target.row], duals_[target.row], kScale);
@@ -217,5 +234,7 @@ class PerspectiveBound {
   Matrix<float> relaxed_;
   Matrix<float> strengths_;
   Matrix<float> excess_;
-  Matrix<float> doubts_;
+  Matrix<float> undecided_;
 };
+
+PYFASTSUB_END_KERNELS

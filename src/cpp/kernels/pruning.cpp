@@ -1,19 +1,22 @@
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <iterator>
-#include <limits>
-#include <numbers>
-#include <span>
-#include <utility>
-#include <vector>
-
+#include "kernels/branch_and_bound.hpp"
 #include "kernels/kernels.hpp"
-#include "tree/sizes.hpp"
+#include "kernels/small_subsets.hpp"
+#include "simd/target.hpp"
 
-#define PYFASTSUB_KERNEL "kernels/pruning.hpp"
-#include "simd/for_each_target.hpp"
+PYFASTSUB_BEGIN_KERNELS
 
+inline void branch_and_bound(Sieve& sieve, Worker& worker) { BranchAndBound(sieve, worker).run(); }
+
+inline void grow_small_subsets(Sieve& sieve, int max_rows, Worker& worker) {
+  SubsetGrower(sieve, worker).run(max_rows);
+}
+
+PYFASTSUB_END_KERNELS
+
+PYFASTSUB_EXPORT(branch_and_bound)
+PYFASTSUB_EXPORT(grow_small_subsets)
+
+#ifdef PYFASTSUB_ONCE
 namespace pyfastsub {
 
 void branch_and_bound(Sieve& sieve, Worker& worker) {
@@ -25,3 +28,4 @@ void grow_small_subsets(Sieve& sieve, int max_rows, Worker& worker) {
 }
 
 }  // namespace pyfastsub
+#endif

@@ -1,4 +1,18 @@
 // A least-squares fit held as cross-products, and the scan of its one- and two-column extensions.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "base/assert.hpp"
+#include "base/matrix.hpp"
+#include "reduction/reduction.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+#include "tree/work_pool.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // out[i][j] is the inner product of columns i and j of `rows`, for i < n_out. With `upper`, entries
 // well to the left of the diagonal are not written.
@@ -66,6 +80,7 @@ class Quadratic {
   // The fit of y on the free columns, with the diagonal lowered by the reduction's shifts. Every
   // RSS computed from it is then a lower bound, as long as all pivots are positive.
   void assign_shifted(const Reduced& reduced, int n_out, bool upper, Worker& worker) {
+    PYFASTSUB_ASSERT(reduced.shifts.size() == reduced.n_free() + 1);
     assign(reduced.rows, reduced.response.data(), n_out, upper, worker);
     rss = 1 - reduced.shifts.back();
     for (int column = 0; column < count; ++column) {
@@ -133,3 +148,5 @@ inline void scan_pairs(const Quadratic& fit, int first, double limit, Found foun
     }
   }
 }
+
+PYFASTSUB_END_KERNELS

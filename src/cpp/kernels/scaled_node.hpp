@@ -1,5 +1,21 @@
 // A node in the terms of the perspective bound: in single precision, with its inverse Gram matrix H
 // scaled to unit diagonal, and a diagonal "ceiling" L for which L - H is positive semidefinite.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/matrix.hpp"
+#include "kernels/node.hpp"
+#include "simd/floats.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+#include "tree/work_pool.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 constexpr float kFloatRoundoff = 0x1p-24F;
 
@@ -69,7 +85,7 @@ class ScaledNode {
     count_ = node.n_free();
     const int count = count_;
     const int padded = (count + kFloatLanes - 1) / kFloatLanes * kFloatLanes;
-    const Side& inverse = node.inverse;
+    const SymmetricFit& inverse = node.inverse;
     double* __restrict scales = scales_[0];
     for (int start = 0; start < padded; start += kLanes) {
       Vec deviation = load(inverse.diagonal() + start);
@@ -99,9 +115,9 @@ class ScaledNode {
 
   // A Cholesky factorisation of L - H that chooses each L_j as it reaches it, and so cannot fail.
   // A larger pivot raises L_j and a smaller one raises those still to come; the choice keeps L low
-  // on the columns in doubt, where alone it weakens the bound.
+  // on the undecided columns, where alone it weakens the bound.
   void compute_ceiling(Node& node) {
-    const float* doubt = node.memory[Node::kDoubtRow];
+    const float* undecided = node.memory[Node::kUndecidedRow];
     const float safety = 1 + (kFloatRoundoff * count_ * (count_ + 8));
     factor_.reshape(count_ + 1, count_);
     const std::ptrdiff_t stride = factor_.stride();
@@ -115,9 +131,9 @@ class ScaledNode {
             load(correlations_[column] + start) +
             combine(done + start, -stride, done + column, -stride, count_ - 1 - column);
         store(row + start, entries);
-        spread += first_lanes(entries * entries * load(doubt + start), column - start);
+        spread += first_lanes(entries * entries * load(undecided + start), column - start);
       }
-      const float pivot = 1e-3F + (kPivotScale * std::sqrt(sum(spread) / doubt[column]));
+      const float pivot = 1e-3F + (kPivotScale * std::sqrt(sum(spread) / undecided[column]));
       const float deviation = vectors_[kDeviation][column];
       node.memory[Node::kCeilingRow][column] =
           (row[column] + pivot) * safety * deviation * deviation;
@@ -150,3 +166,5 @@ class ScaledNode {
   Matrix<float> correlations_;  // H, scaled
   Matrix<float> factor_;        // of L - H
 };
+
+PYFASTSUB_END_KERNELS

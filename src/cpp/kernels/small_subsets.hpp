@@ -1,6 +1,22 @@
 // Scores every subset up to a small size by adding terms in order, one Schur complement per
 // column, with the last two columns scanned at once. It suits any shape and any conditioning: a
 // branch whose pivot is lost in rounding error goes back to the planner.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "kernels/quadratic.hpp"
+#include "reduction/reduction.hpp"
+#include "reduction/sieve.hpp"
+#include "simd/target.hpp"
+#include "tree/rules.hpp"
+#include "tree/subproblem.hpp"
+#include "tree/work_pool.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 class SubsetGrower {
  public:
@@ -187,3 +203,5 @@ class SubsetGrower {
   std::vector<Choice> choices_;
   std::vector<Subproblem> deferred_;  // for the planner
 };
+
+PYFASTSUB_END_KERNELS

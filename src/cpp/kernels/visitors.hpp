@@ -1,4 +1,24 @@
 // What the Gray-code walk does with each subset.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <span>
+#include <vector>
+
+#include "base/numbers.hpp"
+#include "kernels/gray_factor.hpp"
+#include "kernels/gray_walk.hpp"
+#include "kernels/kernels.hpp"
+#include "reduction/reduction.hpp"
+#include "reduction/sieve.hpp"
+#include "simd/elementary.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+#include "tree/work_pool.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // The sign bit of a lane is set if some subset of the last columns falls below its limit. Unrolled,
 // with no division in the last two columns, this is where the exhaustive search spends its time.
@@ -187,3 +207,5 @@ class SpreadVisitor {
   VecArray lowest_;
   VecArray highest_;
 };
+
+PYFASTSUB_END_KERNELS

@@ -1,34 +1,49 @@
 #include <algorithm>
-#include <array>
-#include <functional>
-#include <numbers>
+#include <cmath>
 #include <span>
-#include <type_traits>
-#include <vector>
 
 #include "kernels/gray_factor.hpp"
+#include "kernels/gray_walk.hpp"
 #include "kernels/kernels.hpp"
+#include "kernels/visitors.hpp"
+#include "simd/target.hpp"
 
-namespace pyfastsub {
-namespace {
+PYFASTSUB_BEGIN_KERNELS
 
-constexpr int kTailColumns = 6;  // unrolled in the search for the best
-constexpr int kGrayTerms = 4;    // in one walk, which keeps it to a few milliseconds
-
-// Enough to hide the cost of a step. Subsets that end in wide terms take much longer each.
-int terms_under_gray_step(const Reduced& reduced) {
-  const bool plain_tail =
-      reduced.n_terms() >= kTailColumns &&
-      reduced.n_free() - reduced.starts[reduced.n_terms() - kTailColumns] == kTailColumns;
-  return plain_tail ? 20 : 12;
+inline void walk_for_best(Sieve& sieve, Worker& worker) {
+  BestVisitor visitor(sieve, worker);
+  GrayWalk(visitor, worker).run();
+  const Reduced& reduced = sieve.reduced;
+  const double per_subset = terms_under_gray_step(reduced) > 12 ? 1 : 30;
+  worker.spend(per_subset * std::exp2(reduced.n_terms()));
 }
 
-}  // namespace
-}  // namespace pyfastsub
+inline Tally walk_for_average(const Reduced& reduced, double exponent,
+                              std::span<const double> log_weights, Worker& worker) {
+  AverageVisitor visitor(reduced, exponent, log_weights);
+  return GrayWalk(visitor, worker).run();
+}
 
-#define PYFASTSUB_KERNEL "kernels/walks.hpp"
-#include "simd/for_each_target.hpp"
+inline Tally walk_for_shares(const Reduced& reduced, std::span<const double> factors,
+                             Worker& worker) {
+  ShareVisitor visitor(reduced, factors);
+  return GrayWalk(visitor, worker).run();
+}
 
+inline void walk_for_spread(const Reduced& reduced, Spread& spread, Worker& worker) {
+  SpreadVisitor visitor(reduced, spread);
+  GrayWalk(visitor, worker).run();
+  visitor.record_extremes();
+}
+
+PYFASTSUB_END_KERNELS
+
+PYFASTSUB_EXPORT(walk_for_best)
+PYFASTSUB_EXPORT(walk_for_average)
+PYFASTSUB_EXPORT(walk_for_shares)
+PYFASTSUB_EXPORT(walk_for_spread)
+
+#ifdef PYFASTSUB_ONCE
 namespace pyfastsub {
 
 int term_to_split_walk(const Problem& problem, const Subproblem& part, const Reduced& reduced) {
@@ -62,3 +77,4 @@ void walk_for_spread(const Reduced& reduced, Spread& spread, Worker& worker) {
 }
 
 }  // namespace pyfastsub
+#endif

@@ -1,4 +1,19 @@
 // A Cholesky factor that gains and loses rows. Part of the kernel in path.hpp.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <iterator>
+#include <utility>
+#include <vector>
+
+#include "base/assert.hpp"
+#include "simd/arrays.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 class Cholesky {
  public:
@@ -15,6 +30,7 @@ class Cholesky {
   template <typename Read>
   void grow(Index order, const Read& read) {
     const Index first = size();
+    PYFASTSUB_ASSERT(first < order);
     const Index end = std::min(order, first + kLanes);
     Doubles lanes(end * kLanes);
     for (Index j = 0; j < end; ++j) {
@@ -35,6 +51,7 @@ class Cholesky {
 
   // Rotates the removed column into each later one.
   void remove(Index place) {
+    PYFASTSUB_ASSERT(0 <= place && place < size());
     rows_.erase(rows_.begin() + place);
     inverse_diagonal_.erase(inverse_diagonal_.begin() + place);
     Doubles carried(size());
@@ -138,3 +155,5 @@ class Cholesky {
   std::vector<Doubles> rows_;  // the entries before the diagonal, padded with zeros
   Doubles inverse_diagonal_;
 };
+
+PYFASTSUB_END_KERNELS

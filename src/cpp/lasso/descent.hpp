@@ -3,6 +3,22 @@
 // Coordinate descent finds which coefficients are nonzero, and their signs, in a few sweeps, but on
 // collinear columns takes almost for ever to settle their values. Given the signs the objective is
 // quadratic, so one Newton step settles them exactly.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <limits>
+#include <optional>
+#include <type_traits>
+
+#include "lasso/lasso.hpp"
+#include "lasso/newton.hpp"
+#include "lasso/updates.hpp"
+#include "simd/arrays.hpp"
+#include "simd/target.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 template <typename Updates>
 class Descent {
@@ -183,3 +199,5 @@ class Descent {
   ColumnSystem<Updates> columns_;
   std::optional<RowSystem> rows_;
 };
+
+PYFASTSUB_END_KERNELS

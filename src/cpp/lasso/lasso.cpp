@@ -1,18 +1,13 @@
 #include "lasso/lasso.hpp"
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <limits>
-#include <optional>
-#include <type_traits>
-#include <vector>
+#include <span>
 
-#include "base/aligned.hpp"
+#include "lasso/path.hpp"
+#include "simd/target.hpp"
 
-#define PYFASTSUB_KERNEL "lasso/path.hpp"
-#include "simd/for_each_target.hpp"
+PYFASTSUB_EXPORT(solve_path)
 
+#ifdef PYFASTSUB_ONCE
 namespace pyfastsub {
 
 int lasso_path(const LassoProblem& problem, std::span<const double> alphas, double* coefficients) {
@@ -20,3 +15,4 @@ int lasso_path(const LassoProblem& problem, std::span<const double> alphas, doub
 }
 
 }  // namespace pyfastsub
+#endif

@@ -1,5 +1,19 @@
 // Solves (X'X + alpha * diag(l2)) step = slope on the active columns, those whose coefficient is
 // not 0. Part of the kernel in path.hpp.
+#pragma once
+
+#include <algorithm>
+#include <iterator>
+#include <span>
+#include <vector>
+
+#include "lasso/cholesky.hpp"
+#include "lasso/lasso.hpp"
+#include "lasso/updates.hpp"
+#include "simd/arrays.hpp"
+#include "simd/target.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // Factors that matrix, following the active set as columns come and go.
 template <typename Updates>
@@ -117,3 +131,5 @@ class RowSystem {
   Doubles kernel_;  // the upper triangle of X diag(1 / l2) X' over the members
   std::vector<int> is_member_;
 };
+
+PYFASTSUB_END_KERNELS

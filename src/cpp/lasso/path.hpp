@@ -1,16 +1,22 @@
-// The path of penalties, with warm starts and screening. Compiled once per instruction set.
+// The path of penalties, with warm starts and screening.
+#pragma once
 
-#include "simd/arrays.hpp"
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <iterator>
+#include <limits>
+#include <span>
+#include <utility>
+#include <vector>
 
-using Doubles = AlignedVector<double>;
-using Indices = std::vector<Index>;
-
-// clang-format off
-#include "lasso/cholesky.hpp"
-#include "lasso/updates.hpp"
-#include "lasso/newton.hpp"
 #include "lasso/descent.hpp"
-// clang-format on
+#include "lasso/lasso.hpp"
+#include "lasso/updates.hpp"
+#include "simd/arrays.hpp"
+#include "simd/target.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // A penalty to fit, and the row that receives its coefficients, if any does.
 struct Stop {
@@ -181,3 +187,5 @@ inline int solve_path(const LassoProblem& problem, std::span<const double> alpha
   }
   return most_iterations;
 }
+
+PYFASTSUB_END_KERNELS

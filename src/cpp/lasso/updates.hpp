@@ -2,6 +2,22 @@
 //
 // Each has the columns that are `working`, and for those: the `correlation` with the residual,
 // `move` to change one coefficient, and `refresh` to start again from b, free of drift.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <iterator>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "lasso/lasso.hpp"
+#include "simd/arrays.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // For tall data: the cross-products are at hand, and every column is working.
 class CovarianceUpdates {
@@ -174,3 +190,5 @@ class ResidualUpdates {
   Doubles residual_;
   Doubles correlations_;
 };
+
+PYFASTSUB_END_KERNELS

@@ -1,12 +1,14 @@
 #include "linear/householder.hpp"
 
-#include <array>
+#include "linear/householder_kernels.hpp"
+#include "simd/target.hpp"
 
-#define PYFASTSUB_KERNEL "linear/householder_kernels.hpp"
-#include "simd/for_each_target.hpp"
+PYFASTSUB_EXPORT(householder)
 
+#ifdef PYFASTSUB_ONCE
 namespace pyfastsub {
 
 Householder Householder::active() { return PYFASTSUB_DISPATCH(householder)(); }
 
 }  // namespace pyfastsub
+#endif

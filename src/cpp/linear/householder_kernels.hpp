@@ -1,6 +1,17 @@
 // The loops of householder.hpp, compiled once per instruction set. Sums run in an order that does
 // not depend on the vector width, and the build forbids fused multiply-adds here, so every copy
 // gives the same bits.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "base/aligned.hpp"
+#include "linear/householder.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 inline double block_dot(const double* left, const double* right, int first, int end) {
   std::array<Vec, kBlock / kLanes> partial{};
@@ -42,3 +53,5 @@ inline void back_substitute(std::span<const AlignedVector<double>> columns, doub
 }
 
 inline Householder householder() { return {reflect, back_substitute}; }
+
+PYFASTSUB_END_KERNELS

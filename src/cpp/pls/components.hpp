@@ -1,7 +1,18 @@
 // NIPALS without deflating X: weights and scores are orthogonalised against the earlier ones
-// instead, which is as stable and only reads X. Compiled once per instruction set.
+// instead, which is as stable and only reads X.
+#pragma once
 
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <limits>
+#include <vector>
+
+#include "pls/pls.hpp"
 #include "simd/arrays.hpp"
+#include "simd/target.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 constexpr double kNoise = 4 * std::numeric_limits<double>::epsilon();
 
@@ -110,3 +121,5 @@ inline Index find_components(const PlsProblem& problem, const PlsComponents& com
   }
   return components.count;
 }
+
+PYFASTSUB_END_KERNELS

@@ -1,14 +1,13 @@
 #include "pls/pls.hpp"
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <limits>
-#include <vector>
+#include <cstddef>
 
-#define PYFASTSUB_KERNEL "pls/components.hpp"
-#include "simd/for_each_target.hpp"
+#include "pls/components.hpp"
+#include "simd/target.hpp"
 
+PYFASTSUB_EXPORT(find_components)
+
+#ifdef PYFASTSUB_ONCE
 namespace pyfastsub {
 
 std::ptrdiff_t pls_components(const PlsProblem& problem, const PlsComponents& components) {
@@ -16,3 +15,4 @@ std::ptrdiff_t pls_components(const PlsProblem& problem, const PlsComponents& co
 }
 
 }  // namespace pyfastsub
+#endif

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/assert.hpp"
+
 namespace pyfastsub {
 
 Sieve::Sieve(const Problem& problem, const Subproblem& part, const Reduction& reduction,
@@ -38,6 +40,7 @@ void Sieve::refresh() {
 }
 
 void Sieve::offer(std::span<const int> places) {
+  PYFASTSUB_ASSERT(places.size() < limits_.size());
   if (limits_[places.size()] == kClosed) {
     return;
   }

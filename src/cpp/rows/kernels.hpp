@@ -1,6 +1,20 @@
 // The loops behind rows.hpp, compiled once per instruction set. Each copy must give the same bits,
 // or ties between models could fall differently: so sums run in an order that does not depend on
 // the vector width, and the build forbids fused multiply-adds here.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "rows/rows.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // Columns normalised together, so that the three passes over a wide matrix stay in cache.
 constexpr Index kPanel = 256;
@@ -136,7 +150,7 @@ inline void absorb(Strip* strips, Index width, double* triangle, double* steps) 
   }
 }
 
-inline void householder(const double* rows, Index height, Index width, double* triangle) {
+inline void householder_triangle(const double* rows, Index height, Index width, double* triangle) {
   std::vector<Strip> strips(width);
   std::vector<double> steps(width);
   std::fill_n(triangle, width * width, 0.0);
@@ -152,3 +166,5 @@ inline void householder(const double* rows, Index height, Index width, double* t
     absorb(strips.data(), width, triangle, steps.data());
   }
 }
+
+PYFASTSUB_END_KERNELS

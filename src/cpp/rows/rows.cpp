@@ -1,14 +1,20 @@
 #include "rows/rows.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <iterator>
 #include <numeric>
+#include <span>
 #include <vector>
 
-#define PYFASTSUB_KERNEL "rows/kernels.hpp"
-#include "simd/for_each_target.hpp"
+#include "rows/kernels.hpp"
+#include "simd/target.hpp"
 
+PYFASTSUB_EXPORT(normalise)
+PYFASTSUB_EXPORT(add_scaled)
+PYFASTSUB_EXPORT(householder_triangle)
+
+#ifdef PYFASTSUB_ONCE
 namespace pyfastsub {
 
 bool normalise_rows(double* rows, Index height, Index width, const double* shares,
@@ -100,7 +106,8 @@ void add_scaled_gram(const double* gram, const double* ratio, Index width, doubl
 }
 
 void triangulate(const double* rows, Index height, Index width, double* triangle) {
-  PYFASTSUB_DISPATCH(householder)(rows, height, width, triangle);
+  PYFASTSUB_DISPATCH(householder_triangle)(rows, height, width, triangle);
 }
 
 }  // namespace pyfastsub
+#endif

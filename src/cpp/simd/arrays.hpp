@@ -1,6 +1,19 @@
 // Operations on runs of doubles, for a kernel to include. Needs <algorithm>, <array> and <cstddef>.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "base/aligned.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 using Index = std::ptrdiff_t;
+using Indices = std::vector<Index>;
+using Doubles = AlignedVector<double>;
 
 // The length to which a run is padded with zeros so that no loop over it has a scalar tail.
 [[maybe_unused]] constexpr Index padded(Index length) {
@@ -106,3 +119,5 @@ class Accumulator {
   std::array<double, 4> weights_{};
   std::array<const double*, 4> sources_{};
 };
+
+PYFASTSUB_END_KERNELS

@@ -1,4 +1,16 @@
 // Logarithm and exponential of a vector, to about 1e-14, for a kernel to include after vector.hpp.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <numbers>
+
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 using Bits [[gnu::vector_size(sizeof(Vec))]] = std::uint64_t;
 
@@ -52,3 +64,5 @@ inline Vec exp(Vec value) {
   return reinterpret_cast<Vec>(reinterpret_cast<Bits>(series) +
                                (reinterpret_cast<Bits>(rounded) << kMantissaBits));
 }
+
+PYFASTSUB_END_KERNELS

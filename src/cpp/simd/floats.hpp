@@ -1,4 +1,15 @@
 // Single-precision vectors, for a kernel to include after vector.hpp.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 constexpr int kFloatLanes = 2 * kLanes;
 using Floats [[gnu::vector_size(sizeof(Vec))]] = float;
@@ -79,3 +90,5 @@ inline Floats first_lanes(Floats value, int count) {
   }
   return lane < count ? value : Floats{};
 }
+
+PYFASTSUB_END_KERNELS

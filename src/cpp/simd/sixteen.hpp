@@ -1,4 +1,13 @@
 // Sixteen floats, in as many vectors as that takes. For a kernel to include after floats.hpp.
+#pragma once
+
+#include <array>
+
+#include "simd/floats.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // Library code is compiled for the baseline, and would otherwise align this for that.
 struct alignas(64) Sixteen {
@@ -78,3 +87,5 @@ inline unsigned lanes_below(const Sixteen& a, const Sixteen& b) {
   }
   return bits;
 }
+
+PYFASTSUB_END_KERNELS

@@ -1,4 +1,13 @@
-// The vector of doubles that kernels are written in. Included by for_each_target.hpp alone.
+// The vector of doubles that kernels are written in.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstring>
+
+#include "simd/target.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 constexpr int kLanes = PYFASTSUB_LANES;
 using Vec [[gnu::vector_size(kLanes * sizeof(double))]] = double;
@@ -57,3 +66,5 @@ template <std::size_t kCount>
   return (below[0] & 1) | (below[1] & 2);
 #endif
 }
+
+PYFASTSUB_END_KERNELS

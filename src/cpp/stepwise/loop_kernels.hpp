@@ -1,5 +1,17 @@
 // The loops of loops.hpp, compiled once per instruction set. A lane holds a column and nothing is
 // summed across lanes, so with fused multiply-adds forbidden every copy gives the same bits.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "base/matrix.hpp"
+#include "simd/target.hpp"
+#include "simd/vector.hpp"
+#include "stepwise/loops.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
 
 // Vectors taken together, so that their sums stay in registers and their latencies overlap.
 constexpr int kGroup = Matrix<double>::kPadding / kLanes;
@@ -62,3 +74,5 @@ inline int next_replacement(const Vacancy& vacancy, double least_gain, int first
 }
 
 inline Loops loops() { return {inner_products, deflate, subtract_multiple, next_replacement}; }
+
+PYFASTSUB_END_KERNELS

@@ -1,12 +1,14 @@
 #include "stepwise/loops.hpp"
 
-#include <array>
+#include "simd/target.hpp"
+#include "stepwise/loop_kernels.hpp"
 
-#define PYFASTSUB_KERNEL "stepwise/loop_kernels.hpp"
-#include "simd/for_each_target.hpp"
+PYFASTSUB_EXPORT(loops)
 
+#ifdef PYFASTSUB_ONCE
 namespace pyfastsub {
 
 Loops Loops::active() { return PYFASTSUB_DISPATCH(loops)(); }
 
 }  // namespace pyfastsub
+#endif

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/assert.hpp"
+
 namespace pyfastsub {
 namespace {
 
@@ -53,6 +55,7 @@ void Incumbents::update_limit(int size) {
 
 bool Incumbents::offer(Model model) {
   const int size = model.size;
+  PYFASTSUB_ASSERT(std::ranges::is_sorted(model.terms) && model.loss >= 0);
   const std::scoped_lock lock(mutex_);
   std::set<Model, Better>& best = best_.at(size);
   if ((best.size() == goal_.n_best && !Better()(model, *best.rbegin())) ||

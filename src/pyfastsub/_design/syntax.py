@@ -193,7 +193,7 @@ def _powers(node: ast.expr) -> Counter[str]:
     if _is_constant(node):
         return Counter()
     match node:
-        case ast.Call(ast.Name("I" | "_number" | "center" | "scale"), [inner, *_]):
+        case ast.Call(ast.Name("I" | "_number" | "center" | "scale" | "standardize"), [inner, *_]):
             return _powers(inner)
         case ast.UnaryOp(ast.USub() | ast.UAdd(), inner):
             return _powers(inner)

@@ -37,6 +37,12 @@ def center(state: Learned, x: Any) -> Any:
     return scale(state, x, scale=False)
 
 
+def standardize(
+    state: Learned, x: Any, center: Any = True, rescale: Any = True, ddof: int = 0
+) -> Any:
+    return scale(state, x, center, rescale, ddof)
+
+
 def poly(state: Learned, x: Any, degree: int = 1, raw: bool = False) -> Floats:
     """Orthonormal polynomials, by their three-term recurrence."""
     x = _vector(x)
@@ -162,7 +168,9 @@ def cr(
     return _padded(basis * multiplier, n_inner + fewest)
 
 
-LEARNERS: dict[str, Callable[..., Any]] = {f.__name__: f for f in (scale, center, poly, bs, ns, cr)}
+LEARNERS: dict[str, Callable[..., Any]] = {
+    f.__name__: f for f in (scale, center, standardize, poly, bs, ns, cr)
+}
 LEARNERS |= {"cs": cr, "cc": partial(cr, cyclic=True)}
 
 
