@@ -14,7 +14,7 @@ from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._design import Design, Term
 from pyfastsub._design.coding import Coding, Part, Product
 from pyfastsub._design.expressions import Expression
-from pyfastsub._estimators import fitted, migration
+from pyfastsub._estimators import declarations, fitted, migration
 from pyfastsub._selection.criteria import Criteria
 from pyfastsub._selection.path import Path
 from pyfastsub._solvers.components import Loadings
@@ -42,19 +42,23 @@ _RECORDS: dict[str, Any] = {
     "training": fitted.Training,
 }
 _TAGS = {record: tag for tag, record in _RECORDS.items()}
-_ROUTED_METHODS = ("fit", "score")
 
 
 def to_state(self: Any) -> dict[str, Any]:
-    """An estimator's parameters are stored as they were given, but for an executor."""
+    """Parameters, and attributes that the user added, are stored as given, but for an executor."""
     if not isinstance(self, BaseEstimator):
         return {"version": VERSION, "contents": _encode(_fields(self))}
-    given = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+    given = {
+        name: value
+        for name, value in vars(self).items()
+        if not isinstance(getattr(type(self), name, None), declarations.fitted)
+    }
     given.pop("executor", None)
     contents = {"_fit": given.pop("_fit")} if "_fit" in given else {}
     state = {"version": VERSION, "parameters": given, "contents": _encode(contents)}
     if routing := given.pop("_metadata_request", None):
-        state["requests"] = {name: getattr(routing, name).requests for name in _ROUTED_METHODS}
+        asked = {method: getattr(each, "requests", {}) for method, each in vars(routing).items()}
+        state["requests"] = {method: dict(names) for method, names in asked.items() if names}
     return state
 
 
@@ -62,9 +66,9 @@ def from_state(self: Any, state: dict[str, Any]) -> None:
     """A parameter that is not stored takes its default, which must keep what came before it."""
     fields = dataclasses.fields(self)
     vars(self).update({f.name: f.default for f in fields if f.default is not dataclasses.MISSING})
-    if "version" not in state:
+    if migration.is_from_0_1_0(state):
         migration.restore_0_1_0(self, state)
-        return
+        state = to_state(self)  # so that its arrays are read as any others
     if state["version"] > VERSION:
         raise ValueError(
             f"This {type(self).__name__} was stored in format {state['version']}, by a later "
@@ -100,7 +104,7 @@ def _decode(value: Any) -> Any:
         return type(value)(map(_decode, value))
     if isinstance(value, np.ndarray):
         # The core cannot read the unaligned arrays that may come over a network or from a file.
-        return np.require(value, requirements="A")
+        return np.require(value, requirements=["ALIGNED", "ENSUREARRAY"])
     if not isinstance(value, dict):
         return value
     items = dict(_decode(value["items"]))

@@ -10,19 +10,25 @@ from typing import Any
 import numpy as np
 
 from pyfastsub._data.qr_summary import QRSummary
+from pyfastsub._estimators.declarations import fitted
 from pyfastsub._estimators.fitted import Averaging, Classical, Fit, Selection, Training
 from pyfastsub._estimators.migration.designs import design_from_0_1_0
+from pyfastsub._estimators.migration.settings import settings_from_0_1_0
 from pyfastsub._selection.path import Path
 from pyfastsub._solvers.components import Loadings
 from pyfastsub._solvers.inference import Inference
 
 _OLD_MODULES = {
-    "all_subsets": ["RssSpread"],
+    "all_subsets": ["RssSpread", "r2_shares", "rss_spread"],
+    "comparison": ["compare"],
+    "design": [],
     "design.coding": ["Coding", "Part", "Product"],
     "design.design": ["Design"],
     "design.expressions": ["Expression"],
     "design.terms": ["Term"],
+    "estimators": [],
     "estimators.average": ["ModelAverage"],
+    "estimators.base": ["DroppedRowsWarning"],
     "estimators.best_subset": ["BestSubset"],
     "estimators.ols": ["OLS"],
     "estimators.projection": ["PCR", "PLS"],
@@ -30,8 +36,14 @@ _OLD_MODULES = {
     "estimators.stepwise": ["BackwardStepwise", "ForwardStepwise"],
     "factor": ["Factor"],
     "path": ["Path"],
-    "stability": ["Stability"],
+    "stability": ["Stability", "stability"],
     "summary": ["Summary"],
+}
+_PRIVATE_FIELDS = {
+    *("_design", "_path", "_factor", "_factor_columns", "_inclusion", "_top_models"),
+    *("_is_complete", "_is_proven", "_has_all_sizes"),
+    *("_terms", "_is_selected", "_columns", "_total_weight", "_origin", "_offset", "_whitening"),
+    *("_variance_ratio", "_y_shares", "_weights", "_loadings", "_rotations", "_mean"),
 }
 _STATISTICS = ("rss", "rse", "df_residual", "r2", "adj_r2", "f_statistic", "f_pvalue")
 
@@ -45,6 +57,11 @@ def register_old_modules(public: dict[str, Any]) -> None:
     for path, names in _OLD_MODULES.items():
         module = sys.modules[f"pyfastsub.{path}"] = ModuleType(f"pyfastsub.{path}")
         vars(module).update({name: public.get(name) or type(name, (_Relic,), {}) for name in names})
+
+
+def is_from_0_1_0(state: dict[str, Any]) -> bool:
+    """A user may have given an old model an attribute called `version`."""
+    return "version" not in state or "fit_intercept" in state
 
 
 def restore_0_1_0(new: Any, old: dict[str, Any]) -> None:
@@ -65,21 +82,12 @@ def restore_0_1_0(new: Any, old: dict[str, Any]) -> None:
 
 def _restore_estimator(model: Any, old: dict[str, Any]) -> None:
     defaults = dict(vars(model))
-    kept = (*defaults, "_sklearn_output_config", "_metadata_request")
-    vars(model).update({name: old[name] for name in kept if name in old})
-    # Old defaults become the new ones, and a setting that was ignored is dropped if it now matters.
-    if "cv" in defaults:
-        ignored_folds = old.get("criterion") == "auto" and old["size"] is None
-        if ignored_folds or (isinstance(model.cv, int) and model.cv == 10):
-            model.cv = None
-        if ignored_folds or model.rule == "min":
-            model.rule = None
-    if defaults.get("time_limit") == "auto" and model.time_limit is None:
-        model.time_limit = "auto"
-    if "_inclusion" in old and model.criterion == "bic" and old["n_rows_"] >= 5 * len(old["coef_"]):
-        model.criterion = "auto"  # which means the same here
-    if old.get("all_sizes") is False and model.size is not None:
-        model.cv = None
+    for name, value in old.items():  # the parameters, and whatever the user added
+        is_fitted = name == "coef_" or isinstance(getattr(type(model), name, None), fitted)
+        if not (is_fitted or name in _PRIVATE_FIELDS):
+            vars(model)[name] = value
+    vars(model).update(settings_from_0_1_0(old))
+    # These had no effect then either, but now they are refused.
     vars(model).update({name: defaults[name] for name, _ in model._idle_settings()})
     if "coef_" in old:
         model._fit = _fit(old)
@@ -87,12 +95,15 @@ def _restore_estimator(model: Any, old: dict[str, Any]) -> None:
 
 def _fit(old: dict[str, Any]) -> Fit:
     design = design_from_0_1_0(old["_design"], old["missing"])
-    training = Training(design, old["n_rows_"], old["n_dropped_"], bool(old["fit_intercept"]))
     coef, intercept = old["coef_"], old["intercept_"]
+    # `fit_intercept` may have been switched off since.
+    has_intercept = bool(intercept or old["fit_intercept"])
+    training = Training(design, old["n_rows_"], old["n_dropped_"], has_intercept)
     if "_whitening" in old:
         on_design = np.zeros(len(design.coef_names))
         on_design[old["_columns"]] = coef
-        return Fit(training, on_design, intercept, tuple(old["_terms"]), details=_classical(old))
+        details: Any = _classical(old, has_intercept)
+        return Fit(training, on_design, intercept, tuple(old["_terms"]), details=details)
     if "_inclusion" in old:
         top = old["_top_models"]
         details = Averaging(list(top)[-2], old["_inclusion"], top, old["dependencies_"])
@@ -112,14 +123,14 @@ def _fit(old: dict[str, Any]) -> Fit:
     return Fit(training, coef, intercept, path=path, details=old.get("n_iter_", 1))
 
 
-def _classical(old: dict[str, Any]) -> Classical:
+def _classical(old: dict[str, Any], has_intercept: bool) -> Classical:
     inference = Inference(
         old["coef_"],
         old["intercept_"],
         {name: old[f"{name}_"] for name in _STATISTICS},
         np.array([old["_origin"], old["_offset"]]),
         old["_whitening"],
-        bool(old["fit_intercept"]) / old["_total_weight"],
+        has_intercept / old["_total_weight"],
     )
     return Classical(inference, old["press_"], old["_is_selected"])
 
