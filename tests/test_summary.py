@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from datasets import correlated
 
-from pyfastsub import OLS, PLS, BestSubset, ForwardStepwise, Lasso, Ridge, stability
+from pyfastsub import OLS, PLS, BestSubset, ForwardStepwise, Lasso, ModelAverage, Ridge, stability
 
 NAMES = ["<b>x</b>", "$a_1$ cost", "a & b", "d", "e"]
 
@@ -81,3 +81,11 @@ def test_a_control_character_shows_as_its_escape(character):
         return [(str(summary), summary._repr_html_()) for summary in summaries]
 
     assert reports(character) == reports(ascii(character)[1:-1])
+
+
+def test_each_column_of_a_factor_shows_its_inclusion():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.standard_normal(30), "kind": list("pqr") * 10})
+    model = ModelAverage().fit(X, rng.standard_normal(30))
+    shown = model.summary().table["inclusion"]
+    assert shown["kind[q]"] == shown["kind[r]"] == model.inclusion_["kind"] > 0

@@ -119,3 +119,11 @@ def test_grouping_carries_the_hierarchy_over(frame, y, read):
 def test_refused_groups(groups, message, frame, y, read):
     with pytest.raises(ValueError, match=message):
         read(frame, y, formula="(a + b) * sex", terms=groups)
+
+
+def test_a_group_needs_what_its_needs_do(read):
+    X = pd.DataFrame(np.random.default_rng(0).standard_normal((20, 4)), columns=list("abcd"))
+    groups = {"first": ["a:b", "c"], "second": ["c:d"]}
+    design, _ = read(X, X.a**2, formula="a * b + c * d", terms=groups)
+    needs = {term.name: {design.terms[i].name for i in term.needs} for term in design.terms}
+    assert needs["second"] == {"a", "b", "first", "d"}

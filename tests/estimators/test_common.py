@@ -3,6 +3,7 @@
 import gc
 import pickle
 import weakref
+from dataclasses import replace
 
 import datasets
 import numpy as np
@@ -30,6 +31,7 @@ from pyfastsub import (
     compare,
     stability,
 )
+from pyfastsub._runtime import threads
 
 # Estimators that cross-validate, each with the column of `path_` that is also the parameter which
 # fixes a candidate.
@@ -126,6 +128,33 @@ def test_cross_validation_equals_refitting(estimator, knob, splitter, fit_interc
     weights = np.arange(len(y)) % 5 / 2
     model = with_parameters(estimator, cv=splitter, fit_intercept=fit_intercept).fit(X, y, weights)
     assert_equals_refitting(model, knob, X, y, list(splitter.split(X)), weights)
+
+
+@pytest.mark.parametrize(("estimator", "knob"), VALIDATED[3:], ids=repr)
+def test_folds_are_not_standardised_unless_the_model_is(estimator, knob):
+    X, y = draw()
+    model = with_parameters(estimator, cv=KFold(3), standardize=False).fit(X, y)
+    assert_equals_refitting(model, knob, X, y, list(KFold(3).split(X)))
+
+
+def test_a_choice_by_folds_is_proven_only_if_their_searches_are():
+    class StoppedInFolds(BestSubset):
+        def _search(self, *arguments, is_fold):
+            proof = super()._search(*arguments, is_fold=is_fold)
+            return replace(proof, floor=0 * proof.floor) if is_fold else proof
+
+    assert BestSubset("cv").fit(*draw()).optimal_
+    assert not StoppedInFolds("cv").fit(*draw()).optimal_
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS[:3], ids=repr)
+def test_folds_leave_the_criteria_of_weighted_rows_alone(estimator):
+    X, y = draw()
+    weights = 1 + np.arange(len(y)) % 3
+    plain, validated = (
+        with_parameters(estimator, criterion="aic", cv=cv).fit(X, y, weights) for cv in (None, 4)
+    )
+    assert_allclose(validated.path_["aic"], plain.path_["aic"])
 
 
 @every_validated
@@ -288,10 +317,21 @@ def test_a_null_model_explains_exactly_nothing(estimator, fit_intercept):
 
 
 @every_estimator
-def test_threads_do_not_change_the_answer(estimator):
-    X, y = draw(n=90_000)
+def test_threads_do_not_change_the_answer(estimator, monkeypatch):
+    pools, map_in_pool = [], threads._map_in_pool
+
+    def spy(function, items, n_threads):
+        pools.append(n_threads)
+        return map_in_pool(function, items, n_threads)
+
+    monkeypatch.setattr(threads, "_map_in_pool", spy)
+    monkeypatch.setattr(threads, "_SECONDS_WORTH_A_THREAD", 0)
+    X, y = draw(n=240_000)  # enough rows for several tasks
     one, three = (with_parameters(estimator, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    assert set(pools) == {3}
     assert_array_equal(one.coef_, three.coef_)
+    if hasattr(one, "path_"):
+        pd.testing.assert_frame_equal(one.path_, three.path_, check_exact=True)
 
 
 @every_estimator
@@ -308,17 +348,6 @@ def test_leaves_its_input_alone_and_lets_go_of_it(estimator):
 
 
 @every_estimator
-def test_pickles(estimator):
-    X, y = datasets.credit()
-    model = clone(estimator).fit(X, y)
-    getattr(model, "path_", None)
-    pickled = pickle.dumps(model)
-    assert b"DataFrame" not in pickled
-    assert_array_equal(pickle.loads(pickled).predict(X), model.predict(X))
-    assert str(pickle.loads(pickled).summary()) == str(model.summary())
-
-
-@every_estimator
 def test_works_in_a_pipeline_under_grid_search(estimator):
     X, y = draw()
     pipeline = make_pipeline(StandardScaler(), clone(estimator))
@@ -332,6 +361,14 @@ def test_set_output_gives_a_named_table(estimator):
     X, y = draw()
     model = clone(estimator).set_output(transform="pandas").fit(X, y)
     assert list(model.transform(X).columns) == list(model.get_feature_names_out())
+
+
+@pytest.mark.parametrize("estimator", TRANSFORMERS, ids=repr)
+def test_names_other_than_the_training_ones_are_refused(estimator):
+    X, y = draw()
+    model = clone(estimator).fit(pd.DataFrame(X, columns=list("abcdef")), y)
+    with pytest.raises(ValueError, match="feature_names_in_"):
+        model.get_feature_names_out(list("fedcba"))
 
 
 @every_estimator

@@ -93,3 +93,11 @@ def test_a_bad_interval_argument_is_named(argument):
     X, y = correlated(20, 5)
     with pytest.raises(ValueError, match=next(iter(argument))):
         OLS().fit(X, y).predict_interval(X, **argument)
+
+
+def test_press_leaves_out_the_rows_that_fit_dropped():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((30, 3)), rng.standard_normal(30)
+    X[4, 1] = y[9] = np.nan
+    complete = OLS().fit(np.delete(X, [4, 9], axis=0), np.delete(y, [4, 9]))
+    assert OLS(missing="drop").fit(X, y).press(X, y) == pytest.approx(complete.press_)
