@@ -141,7 +141,7 @@ def test_a_choice_by_folds_is_proven_only_if_their_searches_are():
     class StoppedInFolds(BestSubset):
         def _search(self, *arguments, is_fold):
             proof = super()._search(*arguments, is_fold=is_fold)
-            return replace(proof, floor=0 * proof.floor) if is_fold else proof
+            return replace(proof, floor=np.zeros_like(proof.floor)) if is_fold else proof
 
     assert BestSubset("cv").fit(*draw()).optimal_
     assert not StoppedInFolds("cv").fit(*draw()).optimal_

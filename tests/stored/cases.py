@@ -115,7 +115,7 @@ def stored(*more):
     }
 
 
-def observe(item, X, *, plots=False, deep=True):
+def observe(item, X, *, deep=True):
     """By name, all that can be read from a model or a result, as built-in values."""
     if hasattr(item, "fit") and not hasattr(item, "n_features_in_"):
         return {}
@@ -130,8 +130,6 @@ def observe(item, X, *, plots=False, deep=True):
         summary = item.summary()
         facts = {label.removeprefix("uncentred "): fact for label, fact in summary.facts.items()}
         seen["summary"] = {"title": summary.title, "facts": facts, "table": summary.table}
-    if plots:
-        seen |= pictures(item)
     if deep and hasattr(item, "ols"):
         seen["ols"] = observe(item.ols(), X)
     if deep and hasattr(item, "at"):
