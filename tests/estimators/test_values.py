@@ -120,3 +120,20 @@ def test_changing_the_training_data_changes_nothing():
     before = [observe(model, new) for model in models]
     spoil([X, y])
     assert not list(differences([observe(model, new) for model in models], before, rtol=0))
+
+
+class Narrow(fs.Ridge):
+    """A user's subclass that offers one parameter and fixes another."""
+
+    def __init__(self, alpha=None):
+        super().__init__(alpha, n_alphas=4)
+
+
+def test_a_subclass_with_fewer_parameters_has_at_and_refits():
+    training, X = data("plain")
+    model = Narrow().fit(*training)
+    model.notes_ = ["mine"]
+    other = model.at(alpha=model.path_["alpha"][0])
+    assert other.notes_ == model.notes_
+    assert other.notes_ is not model.notes_
+    assert clone(other).fit(*training).predict(X) == pytest.approx(other.predict(X))

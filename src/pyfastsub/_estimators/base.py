@@ -225,7 +225,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
             if given[name] is not default and check:
                 check(name, given[name])
         for name, reason in self._idle_settings():
-            if (value := getattr(self, name)) != settings[name][0]:
+            value = getattr(self, name)
+            if value != settings[name][0] and name in self.get_params(deep=False):
                 raise ValueError(f"{name}={value!r} has no effect with {reason}. Leave one out.")
 
     def _uses_groups(self) -> bool:

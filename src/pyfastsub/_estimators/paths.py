@@ -1,5 +1,6 @@
 """The attributes and methods of the estimators that choose among candidates."""
 
+import copy
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -68,8 +69,11 @@ def at_row(model: Model, row: int, **settings: Any) -> Model:
 
 def with_fit(model: Model, fit: Fit, **settings: Any) -> Model:
     """A copy that has this fit, and settings under which a clone of it would find the same."""
-    other = model.__sklearn_clone__().set_params(cv=None, **settings)
-    defaults = settings_of(model)
-    other.set_params(**{name: defaults[name][0] for name, _ in other._idle_settings()})
-    other._fit = fit
+    # Not by `clone` and `set_params`: a subclass may offer fewer parameters, or add attributes.
+    bare: Any = object.__new__(type(model))
+    vars(bare).update(vars(model), cv=None, _fit=None, **settings)
+    other, defaults = copy.deepcopy(bare), settings_of(model)
+    vars(other).update({name: defaults[name][0] for name, _ in other._idle_settings()}, _fit=fit)
+    if "executor" in defaults:
+        vars(other)["executor"] = vars(model)["executor"]
     return other  # type: ignore[no-any-return]
