@@ -5,7 +5,7 @@ from cases import correlated
 from numpy.testing import assert_allclose
 from scipy.special import comb
 
-from pyfastsub import BestSubset
+from pyfastsub import BestSubset, ModelAverage
 from pyfastsub._selection.criteria import CRITERIA
 
 
@@ -60,3 +60,39 @@ def test_an_undefined_criterion_is_nan_and_cannot_choose():
     assert list(path.bic.isna()) == [False] * 7 + [True]
     with pytest.raises(ValueError, match="criterion='cp' is undefined"):
         BestSubset("cp").fit(X, y)
+
+
+def test_ebicc_is_its_formula():
+    n, p = 30, 12
+    X, y = datasets.correlated(n, p)
+    path = BestSubset().fit(X, y).path_
+    d = path["size"].to_numpy()
+    log_count = np.log([comb(p, min(size, p // 2)) for size in d])
+    np.testing.assert_allclose(path.ebicc, path.bic + (2 * n * log_count + d**2) / (n - d - 1))
+
+
+@pytest.mark.parametrize("estimator", [BestSubset, ModelAverage])
+def test_the_default_is_bic_from_five_rows_a_candidate(estimator):
+    X, y = datasets.correlated(50, 13)
+    assert estimator().fit(X[:, :10], y).criterion_ == "bic"
+    assert estimator().fit(X[:49, :10], y[:49]).criterion_ == "ebicc"
+    assert estimator(include=[0, 1, 2, 3]).fit(X, y).criterion_ == "bic"
+
+
+@pytest.mark.parametrize(("n_effects", "largest"), [(0, 0), (5, 1), (5, 1000), (19, 1)])
+def test_the_default_keeps_strong_effects_and_little_noise(n_effects, largest):
+    n_noisy = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X, coef = rng.normal(size=(40, 35)), np.full(n_effects, 6.0)
+        coef[:1] *= largest
+        model = BestSubset().fit(X, X[:, :n_effects] @ coef + rng.normal(size=40))
+        assert model.get_support()[:n_effects].all()
+        n_noisy += model.get_support()[n_effects:].sum() > 3
+    assert n_noisy <= 2
+
+
+def test_an_average_is_unsure_of_noise_when_columns_nearly_match_rows():
+    rng = np.random.default_rng(0)
+    model = ModelAverage().fit(rng.normal(size=(18, 16)), rng.normal(size=18))
+    assert model.inclusion_.sum() < 2

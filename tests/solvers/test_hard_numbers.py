@@ -150,3 +150,26 @@ def test_order_shift_and_scale_change_nothing(seed, method):
     assert [tuple(sorted(order[list(row)])) for row in row_columns(other)] == row_columns(plain)
     assert_allclose(other.path_.rss, plain.path_.rss * 1e-60, rtol=1e-9)
     assert other.chosen_row_ == plain.chosen_row_
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_runners_up_of_a_nearly_perfect_fit(method):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 12))
+    y = X[:, :3].sum(axis=1) + 1e-6 * rng.normal(size=60)
+    path = BestSubset(method=method, n_best=5).fit(X, y).path_
+    rss = qr_rss(X, y)
+    for size, rows in path.groupby("size"):
+        expected = sorted(value for columns, value in rss.items() if len(columns) == size)[:5]
+        np.testing.assert_allclose(rows.rss, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("all_sizes", [True, False])
+def test_a_perfect_row_that_is_flagged_optimal_has_the_earliest_terms(all_sizes):
+    X = np.random.default_rng(0).normal(size=(30, 9))
+    path = BestSubset(all_sizes=all_sizes).fit(X, X[:, 6] - X[:, 8]).path_
+    perfect = path[path.optimal & (path["size"] >= 2)]
+    assert len(perfect) >= (8 if all_sizes else 1)
+    for size, terms in zip(perfect["size"], perfect.terms, strict=True):
+        earliest = [j for j in range(9) if j not in (6, 8)][: size - 2]
+        assert terms == tuple(f"x{j}" for j in sorted([6, 8, *earliest]))
