@@ -3,12 +3,13 @@
 import subprocess
 import sys
 
+import pytest
+
 JOB = """
-import resource
 import numpy as np, pandas as pd, pyfastsub as fs
 
 def peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(6000, 5)), columns=list("abcde"))
@@ -24,6 +25,7 @@ print((peak() - before) / for_ols)
 """
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 def test_searches_need_a_few_times_the_memory_of_ols():
     ratio = subprocess.run([sys.executable, "-c", JOB], capture_output=True, check=True).stdout
     assert float(ratio) < 5

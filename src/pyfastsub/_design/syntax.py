@@ -37,7 +37,6 @@ _INSTEAD = {
     "is.na": 'missing="drop", or a column of X that marks the gaps',
     "offset": "y minus the offset as the response",
     "ordered": "C(a, levels=[...])",
-    "standardize": "scale(a, ddof=0)",
     "s": "a spline of fixed size, such as cr(a, df=4)",
 }
 
