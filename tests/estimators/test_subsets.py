@@ -243,6 +243,7 @@ def test_a_missing_size_is_put_down_to_its_cause():
 
 def test_too_many_dependencies_are_refused():
     rng = np.random.default_rng(0)
-    X = np.column_stack([np.eye(6)[rng.integers(0, 6, 900)] for _ in range(15)])
-    with pytest.raises(ValueError, match=r"15 linear dependencies.*factors in place of"):
-        BestSubset(time_limit=None).fit(X, rng.standard_normal(900))
+    X = np.column_stack([np.eye(6)[rng.integers(0, 6, 900)] for _ in range(18)])
+    pairs = {f"pair{j}": [j, j + 1] for j in range(0, 108, 6)}  # Plain terms would not be refused.
+    with pytest.raises(ValueError, match=r"18 linear dependencies.*factors in place of"):
+        BestSubset(time_limit=None, terms=pairs).fit(X, rng.standard_normal(900))

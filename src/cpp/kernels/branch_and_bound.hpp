@@ -17,6 +17,7 @@
 #include "kernels/block.hpp"
 #include "kernels/block_advisor.hpp"
 #include "kernels/block_bound.hpp"
+#include "kernels/dependent_sets.hpp"
 #include "kernels/extensions.hpp"
 #include "kernels/node.hpp"
 #include "kernels/perspective.hpp"
@@ -32,6 +33,13 @@
 PYFASTSUB_BEGIN_KERNELS
 
 class BranchAndBound {
+  // Tells whether a target is this many prices from its limit.
+  auto gap_above(double prices) const {
+    return [this, prices](const Target& target) {
+      return sieve_.limit(target.size) - target.lower > prices * target.cutoff * target.cutoff;
+    };
+  }
+
  public:
   BranchAndBound(Sieve& sieve, Worker& worker)
       : sieve_(sieve),
@@ -41,8 +49,9 @@ class BranchAndBound {
         grouped_(reduced_.n_terms() < reduced_.n_free()),
         plain_(std::ranges::all_of(reduced_.terms,
                                    [&](int term) { return sieve.problem.terms[term].is_plain; })),
-        bound_(reduced_.n_free(), grouped_ ? term_of_ : std::span<const int>(), worker),
+        bound_(reduced_, grouped_ ? term_of_ : std::span<const int>(), worker),
         block_bound_(sieve, term_of_, worker),
+        sets_(reduced_),
         nodes_((2 * reduced_.n_free()) + 3),
         scratch_(1, reduced_.n_free()) {}
 
@@ -66,8 +75,10 @@ class BranchAndBound {
       } else if (node.has_blocks()) {
         divide_by_blocks(node);
         share_work();
-      } else if (!start_blocks(node)) {
-        divide(node);
+      } else if (const bool is_hard = wants_blocks(node); is_hard && !node.has_intact_set()) {
+        BlockBound::start(set_apart(node, gap_above(gap_for_blocks() / 4)));
+      } else {
+        divide(node, is_hard);  // The block bound must wait until the sets are broken up.
         share_work();
       }
     }
@@ -108,13 +119,15 @@ class BranchAndBound {
     std::fill_n(root.memory[Node::kUndecidedRow], count, 1.0F);
     root.share = sieve_.part.share;
     flattens_ = limits_flatten(root);
+    sets_.plant(root, sieve_.wants_first_of_ties());
   }
 
   // Deals with a size that is out of reach, or so near either end that its models can be listed.
   bool settle(const Node& node, const Target& target) {
     const int to_add = node.to_add(target);
     const int to_drop = node.to_drop(target);
-    if (to_add < 0 || to_drop < 0 ||
+    const auto owes = [](const Debt& debt) { return debt.n_owed > 0; };
+    if (to_add < 0 || to_drop < std::ranges::count_if(node.debts, owes) ||
         std::max(node.inverse.rss, target.lower) > sieve_.limit(target.size)) {
       return true;
     }
@@ -163,7 +176,8 @@ class BranchAndBound {
     for (int column = 0; column < node.n_free(); ++column) {
       const double coefficient = node.inverse.linear()[column];
       const double budget = sieve_.limit(target.size) - node.inverse.rss;
-      if (coefficient * coefficient <= budget * node.inverse.diagonal()[column]) {
+      if (coefficient * coefficient <= budget * node.inverse.diagonal()[column] ||
+          sets_.is_in_intact_set(node, column)) {
         std::vector<int> places = node.places;
         places.erase(places.begin() + column);
         offer(node, places);
@@ -187,7 +201,7 @@ class BranchAndBound {
 
   // Favours a column that is costly to drop, or gains much if added, and above all one that is
   // collinear with other free columns: those are what weaken the bound.
-  int choose_column(const Node& node) {
+  int choose_column(const Node& node, bool only_in_sets) {
     constexpr double kWeightOfGain = 0.4;
     double* __restrict scores = scratch_[0];
     const int count = node.n_free();
@@ -200,6 +214,9 @@ class BranchAndBound {
           (coefficient * coefficient / variance) + (kWeightOfGain * inner * inner / square);
       store(scores + start, importance * importance * variance * square);
     }
+    for (int column = 0; only_in_sets && column < count; ++column) {
+      scores[column] = sets_.is_in_intact_set(node, column) ? scores[column] : -1;
+    }
     return static_cast<int>(std::max_element(scores, scores + count) - scores);
   }
 
@@ -208,26 +225,22 @@ class BranchAndBound {
       block_bound_.tighten(node);
     } else {
       worker_.spend((2.0 + node.targets.size()) * (node.n_free() + 8) * (node.n_free() + 8));
+      worker_.spend(3e3 * node.targets.size() *
+                    std::ranges::count_if(node.debts, &Debt::is_intact));
       bound_.tighten(node, sieve_);
     }
   }
 
   // The block bound costs more per node and leaves far fewer, so it takes over the sizes that are
   // far from finished. A subtree about doubles with each price of a column that a gap is worth.
-  bool start_blocks(Node& node) {
-    const auto gap_above = [&](double prices) {
-      return [this, prices](const Target& target) {
-        return sieve_.limit(target.size) - target.lower > prices * target.cutoff * target.cutoff;
-      };
-    };
-    // A long search shows that its gaps are worth more nodes than that.
-    const double nodes_to_halve_gap = flattens_ ? 3000 : 300;
-    const double gap = (flattens_ ? 12 : 6) / (1 + (++n_nodes_ / nodes_to_halve_gap));
-    if (std::ranges::none_of(node.targets, gap_above(gap)) || has_wide_terms(node)) {
-      return false;
-    }
-    BlockBound::start(set_apart(node, gap_above(gap / 4)));
-    return true;
+  bool wants_blocks(const Node& node) {
+    ++n_nodes_;
+    return std::ranges::any_of(node.targets, gap_above(gap_for_blocks())) && !has_wide_terms(node);
+  }
+
+  // In prices. A long search shows that its gaps are worth more nodes than that.
+  double gap_for_blocks() const {
+    return flattens_ ? 12 / (1 + (n_nodes_ / 3000)) : 6 / (1 + (n_nodes_ / 300));
   }
 
   // Limits that flatten out, as when every size is wanted, take several subtrees under the block
@@ -244,8 +257,8 @@ class BranchAndBound {
     return node.n_free() > kSlots * std::ranges::count_if(node.places, is_first);
   }
 
-  void divide(Node& node) {
-    const int column = choose_column(node);
+  void divide(Node& node, bool only_in_sets) {
+    const int column = choose_column(node, only_in_sets);
     const int term = term_at(node.places[column]);
     const int width = reduced_.widths[term_of_[node.places[column]]];
     branch(node, term, [&](const Target& target, bool kept) {
@@ -337,15 +350,20 @@ class BranchAndBound {
 
   void fix_term(Node& node, int term) {
     fixed_.resize(node.n_fixed);
+    int set = -1;  // The term of a set's column is plain, so then there is no other column.
     for_columns_of(node, term, sieve_.problem.rules.needs(term), [&](int column) {
+      set = sets_.set_of(node, column);
       fixed_.push_back(node.places[column]);
       node.fix(column, scratch_[0]);
     });
+    if (set >= 0) {
+      sets_.collect_debt(node, set);
+    }
   }
 
   void drop_term(Node& node, int term) {
     for_columns_of(node, term, sieve_.problem.rules.dependents(term),
-                   [&](int column) { node.drop(column, scratch_[0]); });
+                   [&](int column) { sets_.drop(node, column); });
   }
 
   // Gives an idle thread the largest waiting subtree, or gives everything back to the planner.
@@ -397,6 +415,7 @@ class BranchAndBound {
   int depth_ = 0;
   PerspectiveBound bound_;
   BlockBound block_bound_;
+  DependentSets sets_;
   bool flattens_ = false;
   double n_nodes_ = 0;  // under the perspective bound
   Extensions extensions_;

@@ -51,6 +51,19 @@ class SymmetricFit : public Quadratic {
     linear()[last] = 0;
   }
 
+  // Changes the variable of `column` to itself less `ratio` times that of `other`, and raises its
+  // diagonal by a share `margin` of what went into it.
+  void subtract(int column, double ratio, int other, double margin) {
+    const double overlap = matrix[other][column];
+    const double squares = diagonal()[column] + (ratio * ratio * diagonal()[other]);
+    matrix[other][other] = diagonal()[other];
+    for (int row = 0; row < count; ++row) {
+      matrix[row][column] = matrix[column][row] -= ratio * matrix[other][row];
+    }
+    diagonal()[column] = ((1 + margin) * squares) - (2 * ratio * overlap);
+    linear()[column] -= ratio * linear()[other];
+  }
+
   // Removes the column by a rank-one update, and returns how far the RSS moves.
   double eliminate(int column, double* scratch) {
     const double pivot = diagonal()[column];
@@ -77,6 +90,13 @@ struct Target {
   int row = 0;       // of Node::memory, with the bound's dual vector
 };
 
+// How many more columns of a dependent set a model must leave out, unless it leaves out the last.
+// Any one alone leaves the same span, so where only the first of such ties matters, it takes two.
+struct Debt {
+  int n_owed = 0;
+  bool is_intact = true;  // while none has been dropped
+};
+
 struct Node {
   // Rows of `memory`, which holds what the perspective bound inherits from the node's parent.
   static constexpr int kCeilingRow = 0;
@@ -85,6 +105,7 @@ struct Node {
 
   int n_free() const { return gram.count; }
   bool has_blocks() const { return !blocks.empty(); }
+  bool has_intact_set() const { return std::ranges::any_of(debts, &Debt::is_intact); }
   int to_add(const Target& target) const { return target.size - n_fixed; }
   int to_drop(const Target& target) const { return n_fixed + n_free() - target.size; }
 
@@ -94,6 +115,7 @@ struct Node {
     inverse.copy(parent.inverse);
     places = parent.places;
     n_fixed = parent.n_fixed;
+    debts = parent.debts;
     blocks = parent.blocks;
     price = parent.price;
     ceiling_age = parent.ceiling_age;
@@ -126,12 +148,21 @@ struct Node {
     forget(column, true);
   }
 
+  // For a column whose coefficient has been moved onto the others of its set, at no cost.
+  void drop_aliased(int column) {
+    inverse.remove(column);
+    gram.remove(column);
+    forget(column, true);
+    ceiling_age = 0;  // H may have grown
+  }
+
   // With no free column in: their cross-products, and those with y.
   SymmetricFit gram;
   // With all in: the inverse of those cross-products, and the coefficients.
   SymmetricFit inverse;
   std::vector<int> places;  // in Reduced::free, of each free column
   int n_fixed = 0;
+  std::vector<Debt> debts;  // per set of Reduced::sets
   std::vector<Target> targets;
   Matrix<float> memory;
   std::vector<Block> blocks;  // if there are any, the block bound has taken over from `memory`

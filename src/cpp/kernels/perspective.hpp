@@ -16,6 +16,7 @@
 #include "base/matrix.hpp"
 #include "kernels/node.hpp"
 #include "kernels/scaled_node.hpp"
+#include "kernels/set_floors.hpp"
 #include "reduction/sieve.hpp"
 #include "simd/floats.hpp"
 #include "simd/target.hpp"
@@ -27,9 +28,11 @@ PYFASTSUB_BEGIN_KERNELS
 class PerspectiveBound {
  public:
   // `term_of` gives the term of each place, or is empty if all terms are single columns.
-  PerspectiveBound(int n_columns, std::span<const int> term_of, Worker& worker)
+  PerspectiveBound(const Reduced& reduced, std::span<const int> term_of, Worker& worker)
       : worker_(worker),
-        scaled_(n_columns, worker),
+        scaled_(reduced.n_free(), worker),
+        sets_(reduced),
+        scratch_(2, reduced.n_free()),
         term_of_(term_of),
         term_totals_(term_of.size()),
         term_widths_(term_of.size()) {
@@ -42,6 +45,8 @@ class PerspectiveBound {
   void tighten(Node& node, const Sieve& sieve) {
     scaled_.assign(node);
     count_ = node.n_free();
+    has_sets_ = sets_.assign(node, scaled_);
+    slides_.reshape(has_sets_ ? node.memory.rows() : 0, count_);
     const bool cold = node.targets.front().cutoff == 0;
     if (cold) {
       guess_cutoffs(node);
@@ -115,9 +120,29 @@ class PerspectiveBound {
       const Floats alone = coefficient + load(dual + start);
       store(squared_strengths + start, alone * alone * get(kInverseCeiling, start));
     }
+    if (has_sets_) {
+      slide_sets(target);
+    }
     if (!term_of_.empty()) {
       pool_by_term(node, squared_strengths);
     }
+  }
+
+  // Any solution of the singular fit may serve as z. This takes the one that suits the target.
+  void slide_sets(const Target& target) {
+    const float* dual = duals_[target.row];
+    float* relaxed = relaxed_[target.row];
+    float* slides = slides_[target.row];
+    float* q = scratch_[0];
+    for (int start = 0; start < count_; start += kFloatLanes) {
+      store(q + start, load(relaxed + start) + (get(kCeiling, start) * load(dual + start)));
+      store(slides + start, Floats{});
+    }
+    sets_.recentre(q, target.cutoff, [&](int column, float amount) {
+      slides[column] = amount;
+      const float alone = (relaxed[column] += amount) + dual[column];
+      strengths_[target.row][column] = alone * alone * scaled_.at(kInverseCeiling, column);
+    });
   }
 
   // One Newton step towards the cutoff at which the fractions dropped add up to r.
@@ -161,10 +186,13 @@ class PerspectiveBound {
     Floats penalty{};
     for (int start = 0; start < count_; start += kFloatLanes) {
       const Floats u = load(dual + start);
-      const Floats z = get(kCoefficient, start);
+      const Floats slide = has_sets_ ? load(slides_[target.row] + start) : Floats{};
+      const Floats z = get(kCoefficient, start) + slide;
       const Floats lifted = get(kCeiling, start) * u;
       const Floats q = load(relaxed + start) + lifted;
-      const Floats error = roundoff * (abs(z) + abs(lifted) + dual_norm);
+      const Floats error = roundoff * (abs(z) + abs(slide) + abs(lifted) + dual_norm);
+      store(scratch_[0] + start, q);
+      store(scratch_[1] + start, error);
       const Floats safe_q = max(abs(q) - error, Floats{});
       store(excess + start, (safe_q * safe_q * get(kInverseCeiling, start)) - price);
       penalty += (u * (q - z)) + (abs(u) * error);
@@ -178,11 +206,12 @@ class PerspectiveBound {
     if (!term_of_.empty()) {
       pool_by_term(node, excess);
     }
+    const double floors = has_sets_ ? sets_.total(scratch_[0], scratch_[1], cutoff, excess) : 0;
     for (int start = 0; start < count_; start += kFloatLanes) {
       penalty -= min(load(excess + start), Floats{});
     }
     const double charged = node.to_drop(target) - (2.0 * roundoff * count_);
-    target.bound = node.inverse.rss + (price * charged) - sum(penalty);
+    target.bound = node.inverse.rss + (price * charged) + floors - sum(penalty);
     target.lower = std::max(target.lower, target.bound);
   }
 
@@ -226,11 +255,15 @@ class PerspectiveBound {
 
   Worker& worker_;
   ScaledNode scaled_;
+  SetFloors sets_;
+  bool has_sets_ = false;
+  Matrix<float> scratch_;
   std::span<const int> term_of_;
   std::vector<float> term_totals_;
   std::vector<float> term_widths_;
   int count_ = 0;
-  Matrix<float> duals_;  // these five have a row per target, as in Node::memory
+  Matrix<float> duals_;  // these six have a row per target, as in Node::memory
+  Matrix<float> slides_;
   Matrix<float> relaxed_;
   Matrix<float> strengths_;
   Matrix<float> excess_;

@@ -63,6 +63,7 @@ class ScaledNode {
   }
 
   const float* coefficients() const { return vectors_[kCoefficient]; }
+  float at(Vector vector, int column) const { return vectors_[vector][column]; }
   Floats get(Vector vector, int start) const { return load(vectors_[vector] + start); }
 
   void multiply(float* target, const float* source, Vector factors) const {

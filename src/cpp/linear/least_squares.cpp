@@ -171,21 +171,22 @@ void LeastSquares::back_substitute(std::span<double> values) const {
   work_ += (30 + (0.2 * values.size())) * values.size();
 }
 
-std::vector<double> LeastSquares::coefficients() const {
-  const std::span<const double> fitted = rotated_response().first(size());
-  std::vector<double> solution(fitted.begin(), fitted.end());
+std::vector<double> LeastSquares::coefficients() const { return combination(rotated_response()); }
+
+std::vector<double> LeastSquares::combination(std::span<const double> rotated) const {
+  std::vector<double> solution(rotated.begin(), rotated.begin() + size());
   back_substitute(solution);
   return solution;
 }
 
 Columns LeastSquares::sources_of(int column) const {
   constexpr double kNegligibleCoefficient = 1e-7;
-  Run combination;
-  rotate(column, combination);
-  back_substitute(std::span(combination).first(size()));
+  Run rotated;
+  rotate(column, rotated);
+  const std::vector<double> slopes = combination(rotated);
   Columns sources;
   for (int position = 0; position < size(); ++position) {
-    if (std::abs(combination[position]) > kNegligibleCoefficient) {
+    if (std::abs(slopes[position]) > kNegligibleCoefficient) {
       sources.push_back(columns_[position]);
     }
   }

@@ -47,6 +47,8 @@ class LeastSquares {
   // Exactly zero for a perfect or saturated fit.
   double rss() const;
   std::vector<double> coefficients() const;
+  // The coefficients on the fitted columns of any other, from its rotated form.
+  std::vector<double> combination(std::span<const double> rotated) const;
   // The fitted columns that an aliased one is a combination of.
   Columns sources_of(int column) const;
 

@@ -71,6 +71,7 @@ int Reduction::idle_term(const std::function<bool(int)>& filter) const {
 }
 
 void Reduction::clear_free() {
+  reduced_.sets.clear();
   reduced_.free.clear();
   reduced_.terms.clear();
   reduced_.widths.clear();
@@ -163,7 +164,9 @@ Conditioning Reduction::fit_free(double max_inflation) {
   norms.clear();
   inflation_ = 0;
   std::vector<double> inflation;
-  Columns dependent;
+  dependent_.clear();
+  magnification_ = 1;
+  set_error_ = 0;
   fit_.expect(reduced_.free);
   for (const int column : reduced_.free) {
     worker_.poll();
@@ -177,13 +180,14 @@ Conditioning Reduction::fit_free(double max_inflation) {
       inflation.resize(norms.size());
       std::ranges::transform(fit_.variances().subspan(reduced_.n_fixed()), norms, inflation.begin(),
                              [](double variance, double norm) { return variance * norm * norm; });
-      inflation_ = std::reduce(inflation.begin(), inflation.end());
-      if (inflation_ > max_inflation) {
+      const double total = std::reduce(inflation.begin(), inflation.end());
+      if (total > max_inflation) {
         const auto worst = std::ranges::max_element(inflation) - inflation.begin();
         culprit = fit_.columns()[reduced_.n_fixed() + worst];
         n_involved =
-            std::ranges::count_if(inflation, [&](double one) { return one >= 1e-6 * inflation_; });
+            std::ranges::count_if(inflation, [&](double one) { return one >= 1e-6 * total; });
       } else if (fit_.passes_rank_rule()) {
+        inflation_ = total;
         continue;
       } else {
         n_involved = 1;
@@ -195,25 +199,25 @@ Conditioning Reduction::fit_free(double max_inflation) {
     if (conditioning.n_dependent++ == 0) {
       conditioning.term_to_blame = problem_.term_of[culprit];
     }
-    dependent.push_back(column);
+    dependent_.push_back({column, problem_.term_of[culprit]});
   }
-  conditioning.least_rss = dependent.empty() ? 0 : least_rss(dependent);
+  conditioning.least_rss = dependent_.empty() ? 0 : least_rss();
   return conditioning;
 }
 
-// A lower bound on the RSS of every subset of the fitted columns and these. An aliased column is
+// A lower bound on the RSS of every subset of the fitted and dependent columns. An aliased one is
 // not exactly in the span, and a model's coefficients magnify the difference. The margin covers
 // coefficients up to 1e8, beyond which a model's own RSS is uncertain by as much.
-double Reduction::least_rss(const Columns& dependent) {
+double Reduction::least_rss() {
   constexpr double kLargestCoefficient = 1e8;
   const int size = fit_.size();
   double error = kColumnError;
-  for (const int column : dependent) {
+  for (const Dependent& dependent : dependent_) {
     if (fit_.size() >= problem_.root.dimension) {
       break;
     }
     worker_.poll();
-    fit_.push(column);
+    fit_.push(dependent.column);
     if (const double distance = std::abs(fit_.factor_column(fit_.size() - 1).back());
         distance <= kRankTolerance) {
       error = std::max(error, distance);
@@ -230,7 +234,8 @@ void Reduction::triangulate() {
   const int count = reduced_.n_free();
   reduced_.rows.reset(count, count);
   reduced_.inverse.reset(count, count);
-  for (int place = 0; place < count; ++place) {
+  const int rank = fit_.size() - reduced_.n_fixed();
+  for (int place = 0; place < rank; ++place) {
     const auto column = fit_.factor_column(reduced_.n_fixed() + place).subspan(reduced_.n_fixed());
     const auto inverse =
         fit_.inverse_column(reduced_.n_fixed() + place).subspan(reduced_.n_fixed());
@@ -241,8 +246,10 @@ void Reduction::triangulate() {
     }
   }
   orthogonalise_within_terms(reduced_);
+  append_sets();
   take_response();
-  const double residual = std::sqrt(sum_of_squares(std::span(reduced_.response).subspan(count)));
+  const double residual = std::sqrt(sum_of_squares(std::span(reduced_.response).subspan(rank)));
+  reduced_.response.resize(rank);
   reduced_.response.resize(count + 1);
   reduced_.response[count] = residual;
   reduced_.shifts.assign(count + 1, cross_product_error(count, count));
@@ -253,8 +260,9 @@ void Reduction::triangulate() {
   }
   const double inverse_error =
       4 * kRoundoff * count * std::sqrt(count * inflation_ * reduced_.fixed_rss);
-  margin_ = {.base = (kColumnError * total_coefficient) + inverse_error,
-             .slope = kColumnError * sum_of_roots(fit_.variances()),
+  const double column_error = (kColumnError + set_error_) * magnification_;
+  margin_ = {.base = (column_error * total_coefficient) + (inverse_error * magnification_),
+             .slope = column_error * sum_of_roots(fit_.variances()),
              .full_rss = fit_.rss()};
 }
 

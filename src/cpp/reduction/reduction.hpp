@@ -13,6 +13,15 @@
 
 namespace pyfastsub {
 
+// Plain free columns that sum to zero with these weights, as a full set of dummies does.
+struct DependentSet {
+  int size() const { return static_cast<int>(places.size()); }
+
+  std::vector<int> places;      // the first is the one that the QR left out
+  std::vector<double> weights;  // of norm 1
+  int last = 0;                 // the place of the latest term
+};
+
 // The free columns and y, with the fixed columns projected out and the rest scaled to unit norm.
 struct Reduced {
   int n_free() const { return static_cast<int>(free.size()); }
@@ -32,6 +41,11 @@ struct Reduced {
   double fixed_rss = 0;       // and the square of y's
   // After triangulate(): the transposed inverse of `rows`, each term's columns made orthogonal.
   Matrix<double> inverse;
+
+  // No two share a column. If there are any, the rest gives each place's set, or -1, and weight.
+  std::vector<DependentSet> sets;
+  std::vector<int> set_of;
+  std::vector<double> null_weights;
 
   // Taken from the diagonal of the cross-products (y's last), these outweigh all rounding errors.
   std::vector<double> shifts;
@@ -80,22 +94,35 @@ class Reduction {
   void project(int depth);
   // or: fits the free columns too, while their variance inflation factors sum to at most this,
   Conditioning fit_free(double max_inflation);
-  // and, if none was dependent, takes the triangular factor.
+  // then, for branch and bound, sorts any that were dependent into Reduced::sets, or else returns a
+  // term that stands in the way;
+  int separate_dependencies(double max_inflation);
+  // and, if no other was dependent, takes the triangular factor.
   void triangulate();
 
   // The free term whose column costs most to drop from the full fit.
   int strongest_term();
 
  private:
+  struct Dependent {
+    int column;
+    int term_to_blame;
+  };
+
+  int find_set(const Dependent& dependent, double max_inflation, DependentSet& set);
+  void append_sets();
   void clear_free();
   void append_free(int term, const Columns& columns);
   void take_response();
-  double least_rss(const Columns& dependent);
+  double least_rss();
 
   const Problem& problem_;
   Worker& worker_;
   LeastSquares fit_;
   double inflation_ = 0;  // the sum of the free columns' variance inflation factors
+  std::vector<Dependent> dependent_;
+  double magnification_ = 1;  // of the coefficients, by a choice of other columns from the sets
+  double set_error_ = 0;      // how far they are from exact
   Reduced reduced_;
   Margin margin_;
 };

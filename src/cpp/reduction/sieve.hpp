@@ -27,6 +27,11 @@ class Sieve {
   // Whether some limit is so near zero that cross-products cannot tell the models there apart.
   bool unresolved() const { return unresolved_; }
 
+  // Whether only the first of the models that share a span can matter.
+  bool wants_first_of_ties() const {
+    return incumbents_.goal().n_best == 1 && !problem.may_overlap;
+  }
+
   // Catches up with the incumbents.
   void refresh();
   int version() const { return version_; }

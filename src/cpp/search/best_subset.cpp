@@ -54,8 +54,8 @@ class Planner {
     }
 
     // The shift for rounding errors must stay far below the smallest eigenvalue.
-    const Conditioning conditioning =
-        reduction_.fit_free(0.01 / cross_product_error(reduced_.n_free(), reduced_.n_free()));
+    const double max_inflation = 0.01 / cross_product_error(reduced_.n_free(), reduced_.n_free());
+    const Conditioning conditioning = reduction_.fit_free(max_inflation);
     part_.lower.resize(std::min<std::size_t>(part_.lower.size(), conditioning.max_rank + 1));
     raise_lower_bounds(conditioning.least_rss);
     if (done()) {
@@ -63,13 +63,18 @@ class Planner {
     }
     if (perfect) {  // All models here tie, and the one with the earliest terms wins.
       branch(std::ranges::min(reduced_.terms));
-    } else if (conditioning.n_dependent == 0) {
+      return;
+    }
+    const int obstacle = conditioning.n_dependent > 0 && method_ == Method::kBound
+                             ? reduction_.separate_dependencies(max_inflation)
+                             : conditioning.term_to_blame;
+    if (obstacle < 0) {
       solve_well_conditioned();
     } else if (cheaper_to_grow(conditioning.n_dependent, conditioning.n_ways_out,
                                kSlowdownAmongDependencies)) {
       grow();
     } else {
-      branch(conditioning.term_to_blame);
+      branch(obstacle);
     }
   }
 
@@ -190,7 +195,7 @@ class Planner {
     reduction_.triangulate();
     const double floor = reduction_.margin().below(reduction_.margin().full_rss);
     const int full_size = reduction_.fit().size();
-    if (part_.open(full_size) && floor <= incumbents_.limit(full_size)) {
+    if (reduced_.sets.empty() && part_.open(full_size) && floor <= incumbents_.limit(full_size)) {
       Terms all = reduced_.fixed_terms;
       all.insert(all.end(), reduced_.terms.begin(), reduced_.terms.end());
       settle(std::move(all), full_size);

@@ -13,7 +13,8 @@ namespace pyfastsub {
 namespace {
 
 // How many of the dependencies share no free term, and in how many ways they can all be broken.
-std::pair<int, double> separate_dependencies(const Problem& problem, Choices choices) {
+std::pair<int, double> separate_dependencies(const Problem& problem, Method method,
+                                             Choices choices) {
   int count = 0;
   double n_ways_out = 1;
   for (const Dependency& dependency : problem.basis.dependencies) {
@@ -22,7 +23,9 @@ std::pair<int, double> separate_dependencies(const Problem& problem, Choices cho
       terms.insert(problem.term_of[column]);
     }
     std::erase_if(terms, [&](int term) { return choices[term] == Choice::kIn; });
-    if (terms.size() > 1 &&
+    // Branch and bound takes those among plain terms as they are.
+    const auto is_plain = [&](int term) { return problem.terms[term].is_plain; };
+    if (terms.size() > 1 && !(method == Method::kBound && std::ranges::all_of(terms, is_plain)) &&
         std::ranges::all_of(terms, [&](int term) { return choices[term] == Choice::kFree; })) {
       ++count;
       n_ways_out *= static_cast<double>(terms.size());
@@ -64,7 +67,7 @@ double least_work(const Problem& problem, Method method, int max_size) {
     }
   }
   const Costs costs(problem, method, widths, max_size - n_fixed);
-  const auto [n_dependencies, n_ways_out] = separate_dependencies(problem, choices);
+  const auto [n_dependencies, n_ways_out] = separate_dependencies(problem, method, choices);
   // Both are rough fits to timings, the first on the high side since its cure is easy. The bound is
   // at its weakest on a square system.
   constexpr double kShortestSearch = 5e5;

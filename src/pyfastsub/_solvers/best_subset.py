@@ -125,9 +125,9 @@ def _narrow(search: Search, allowance: Allowance) -> tuple[Search, Floats]:
         rung, left = allowance.run(rung, whole, most, repeatably=allowance.is_repeatable)
         search, floor = search.including(rung.models), np.maximum(floor, rung.floor(left))
         _show_gap(search, floor, allowance)
-        if left:
-            step /= 3
-            if step < slack * 1e-3 or not target:
+        if left:  # Try a shorter step, with more work.
+            step, last_work = step / 3, max(last_work, (allowance.spent - spent) / _GROWTH_PER_RUNG)
+            if not target:
                 break
             continue
         work = max(allowance.spent - spent, _LEAST_RUNG / _GROWTH_PER_RUNG)
