@@ -184,6 +184,12 @@ void bind_search(py::module_& module) {
                        Models models) {
         auto incumbents =
             std::make_unique<Incumbents>(Goal{n_best, to_vector(ceiling), criterion_of(scoring)});
+        if (const auto& criterion = incumbents->goal().criterion) {
+          // The best first, since each better one moves every limit.
+          std::ranges::sort(models, {}, [&](const Model& model) {
+            return criterion->score(model.size, model.loss);
+          });
+        }
         for (Model& model : models) {
           incumbents->offer(std::move(model));
         }

@@ -50,10 +50,10 @@ class BranchAndBound {
         plain_(std::ranges::all_of(reduced_.terms,
                                    [&](int term) { return sieve.problem.terms[term].is_plain; })),
         bound_(reduced_, grouped_ ? term_of_ : std::span<const int>(), worker),
-        block_bound_(sieve, term_of_, worker),
         sets_(reduced_),
         nodes_((2 * reduced_.n_free()) + 3),
-        scratch_(1, reduced_.n_free()) {}
+        scratch_(1, reduced_.n_free()),
+        block_bound_(sieve, term_of_, worker) {}
 
   void run() {
     plant_root();
@@ -412,16 +412,16 @@ class BranchAndBound {
   std::vector<int> term_of_;  // per place, the term's position in Reduced::terms
   bool grouped_;
   bool plain_;  // every set of free columns is a model
+  bool flattens_ = false;
   int depth_ = 0;
   PerspectiveBound bound_;
-  BlockBound block_bound_;
   DependentSets sets_;
-  bool flattens_ = false;
   double n_nodes_ = 0;  // under the perspective bound
   Extensions extensions_;
   std::vector<Node> nodes_;
   std::vector<int> fixed_;  // places; a node's fixed columns are the first n_fixed
   Matrix<double> scratch_;
+  BlockBound block_bound_;
 };
 
 PYFASTSUB_END_KERNELS

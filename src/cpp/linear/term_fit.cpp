@@ -12,7 +12,7 @@ void put_shared_first(Columns& columns, const Columns& previous, int n_columns) 
   for (int position = 0; position < previous.size(); ++position) {
     place[previous[position]] = position;
   }
-  std::ranges::stable_sort(columns, {}, [&](int column) { return place[column]; });
+  std::ranges::sort(columns, {}, [&](int column) { return std::pair(place[column], column); });
 }
 
 }  // namespace
@@ -57,6 +57,15 @@ int find_idle_term(const Problem& problem, const Terms& terms, const LeastSquare
 
 Model TermFit::fit(Terms sorted) {
   fit_.fit(problem_.columns_of(sorted));
+  return {std::move(sorted), fit_.size(), fit_.rss()};
+}
+
+Model TermFit::refit(Terms sorted) {
+  Columns columns = problem_.columns_of(sorted);
+  if (problem_.is_full_rank()) {
+    put_shared_first(columns, fit_.columns(), problem_.root.response);
+  }
+  fit_.fit(columns);
   return {std::move(sorted), fit_.size(), fit_.rss()};
 }
 

@@ -17,13 +17,15 @@ namespace pyfastsub {
 int find_idle_term(const Problem& problem, const Terms& terms, const LeastSquares& fit,
                    const std::function<bool(int)>& filter);
 
-// Scores sets of terms. A set gets the same bits whatever was scored before it.
+// Scores sets of terms. By fit(), a set gets the same bits whatever was scored before it.
 class TermFit {
  public:
   explicit TermFit(const Problem& problem)
       : problem_(problem), fit_(problem.root, problem.is_full_rank()) {}
 
   Model fit(Terms sorted);
+  // Quicker for a model like the last, but its last bits depend on that one.
+  Model refit(Terms sorted);
   double work() const { return fit_.work(); }
   // Whether the set that was fitted last has a term that could leave at no loss.
   bool has_idle_term(const Terms& terms) const;

@@ -33,6 +33,9 @@ void LocalSearch::note(const AnyStepper& stepper) {
   if (std::max(stepper.rss(), kPerfectFit) < record.loss * (1 - kTie)) {
     record = stepper.model();
     record.loss = std::max(record.loss, 0.0);
+    if (criterion_) {
+      best_score_ = std::min(best_score_, criterion_->score(record.size, record.loss));
+    }
   }
 }
 
@@ -40,6 +43,11 @@ const Model& LocalSearch::winner() const {
   return *std::ranges::min_element(records_, {}, [&](const Model& model) {
     return std::pair(criterion_->score(model.size, model.loss), model.loss);
   });
+}
+
+// Even with the RSS of the full model.
+bool LocalSearch::could_win(int size) const {
+  return !criterion_ || criterion_->score(size, problem_.basis.rss) <= best_score_ * (1 + kTie);
 }
 
 // Sizes that cannot win only fill the path, so they are left out where they would be slow.
@@ -51,9 +59,8 @@ bool LocalSearch::is_worth_growing(int size) const {
   if (size > 20 + (2 * winner().size)) {
     return false;
   }
-  const double to_beat = criterion_->score(winner().size, winner().loss);
   for (int larger = size + 1; larger <= max_size(); ++larger) {
-    if (criterion_->score(larger, problem_.basis.rss) < to_beat) {
+    if (could_win(larger)) {
       return true;
     }
   }
@@ -68,7 +75,7 @@ void LocalSearch::start(double work, double seconds, Heartbeat& heartbeat) {
   };
   const auto visit = [&] {
     has_choice |= !criterion_ || criterion_->allows(stepper.size());
-    if (is_within(0.5)) {
+    if (is_within(0.5) && could_win(stepper.size())) {
       stepper.descend();
     }
     note(stepper);
@@ -78,7 +85,12 @@ void LocalSearch::start(double work, double seconds, Heartbeat& heartbeat) {
          stepper.make(stepper.best_addition(stepping_))) {
     visit();
   }
+  // Where the way down meets the way up, it has little more to show a criterion.
   while (is_within(1) && stepper.make(stepper.best_removal(stepping_))) {
+    if (criterion_ && stepper.size() <= winner().size &&
+        stepper.model().terms == records_[stepper.size()].terms) {
+      break;
+    }
     visit();
   }
 }
@@ -190,7 +202,7 @@ std::vector<Model> LocalSearch::models(Heartbeat& heartbeat) {
         (record.terms != confirmed.terms || confirmed.loss == kInfinity)) {
       heartbeat.beat();
       // A stepper's rounding errors can flatter a model, or hide a dependency.
-      Model scored = scorer_.fit(record.terms);
+      Model scored = could_win(size) ? scorer_.fit(record.terms) : scorer_.refit(record.terms);
       if (scored.size == size && scored.loss < confirmed.loss &&
           !scorer_.has_idle_term(scored.terms)) {
         confirmed = std::move(scored);

@@ -35,6 +35,7 @@ class LocalSearch {
  private:
   int max_size() const { return static_cast<int>(records_.size()) - 1; }
   const Model& winner() const;
+  bool could_win(int size) const;
   bool is_worth_growing(int size) const;
   template <class AnyStepper>
   void note(const AnyStepper& stepper);
@@ -50,6 +51,7 @@ class LocalSearch {
   std::vector<Model> records_;
   std::vector<Model> confirmed_;
   std::optional<CrossProducts> products_;
+  double best_score_ = kInfinity;
   TermFit scorer_;
   std::minstd_rand random_;  // NOLINT(bugprone-random-generator-seed): runs must repeat
   int n_passes_ = 0;

@@ -181,7 +181,8 @@ void Stepper::shed_idle_terms() {
 void Stepper::fill() {
   Terms terms(problem_.n_terms());
   std::iota(terms.begin(), terms.end(), 0);
-  std::ranges::stable_sort(terms, {}, [&](int term) { return rules_.needs(term).size(); });
+  std::ranges::sort(terms, {},
+                    [&](int term) { return std::pair(rules_.needs(term).size(), term); });
   for (const int term : terms) {
     if (choices_[term] == Choice::kOut &&
         (rules_.is_tied(term) || after_toggling(term).size > size())) {

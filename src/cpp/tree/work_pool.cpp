@@ -47,7 +47,8 @@ class WorkPool {
   static constexpr double kWorkPerReport = 1e6;
 
   void report_work(Worker& worker) {
-    if ((work_done_ += std::exchange(worker.unreported_work_, 0)) >= budget_.work) {
+    const double total = work_done_ += std::exchange(worker.unreported_work_, 0);
+    if (total >= budget_.work) {
       out_of_budget_ = true;
     }
   }
