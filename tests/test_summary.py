@@ -89,3 +89,11 @@ def test_each_column_of_a_factor_shows_its_inclusion():
     model = ModelAverage().fit(X, rng.standard_normal(30))
     shown = model.summary().table["inclusion"]
     assert shown["kind[q]"] == shown["kind[r]"] == model.inclusion_["kind"] > 0
+
+
+def test_it_explains_coefficients_of_a_term_that_was_not_chosen():
+    X = pd.DataFrame({"h": list("xyz") * 20, "g": list("pq") * 30})
+    y = 3 + 5 * (X.g == "p") + np.sin(np.arange(60)) / 9
+    model = BestSubset(fit_intercept=False).fit(X, y)
+    assert model.selected_ == ["g"]
+    assert "also span '(Intercept)'" in str(model.summary())

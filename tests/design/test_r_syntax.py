@@ -36,3 +36,10 @@ def test_as_in_r(formula, rss, prediction):
     new = {"hp": [52 if "lowest" in formula else 400], "wt": 4, "am": 1, "cyl": 8, "disp": 300}
     assert model.rss_ == pytest.approx(rss)
     assert model.predict(pd.DataFrame(new)) == pytest.approx([prediction])
+
+
+def test_a_package_prefix_is_ignored_and_a_range_names_its_equivalent(frame, y, read):
+    with_prefix, plain = (read(frame, y, formula=f"{p}ns(a, 3)")[1] for p in ("splines::", ""))
+    assert (with_prefix == plain).all()
+    with pytest.raises(ValueError, match=r"1:3 as c\(1, 2, 3\)"):
+        read(frame, y, formula="bs(a, knots=0:1)")

@@ -48,9 +48,11 @@ def parse_formula(text: Any, names: tuple[str, ...], fit_intercept: bool) -> For
 @lru_cache(maxsize=8)  # resampling and tuning fit one formula many times
 def _parse(text: str, names: tuple[str, ...]) -> Formula:
     try:
-        found = _Parser(text, names).read()
+        found = _Parser(re.sub(r"\b(?:splines|stats)::(?=\w+\()", "", text), names).read()
     except (SyntaxError, RecursionError) as error:
         reason = getattr(error, "msg", "it is nested too deeply")
+        if re.search(r"\d:\d", text):
+            reason += ". Write a range such as 1:3 as c(1, 2, 3)"
         raise ValueError(f"formula {text!r} cannot be read: {reason}.") from error
     terms = tuple(sorted(filter(None, found.values()), key=len))
     if not terms:

@@ -9,6 +9,7 @@ from sklearn.base import TransformerMixin
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._data.sample import Sample
 from pyfastsub._design import Design
+from pyfastsub._design.wording import listing
 from pyfastsub._estimators import paths, transforming
 from pyfastsub._estimators.base import LinearModel
 from pyfastsub._estimators.declarations import estimator, fit_of, fitted, setting
@@ -208,7 +209,13 @@ class SubsetModel(TransformerMixin, LinearModel):
         shown = "size", *["rank"] * is_runner_up, "rss", "r2", criterion or "bic", "cv_mse", "cv_se"
         note = "Selection invalidates p-values, so none are shown. ols() gives the classical ones."
         facts = {"chosen by": criterion or "size", **fit.path.chosen(*shown)}
-        return facts, {}, [*dependency_notes(fit.details.dependencies), note]
+        notes = dependency_notes(fit.details.dependencies)
+        if borrowed := [name for name, _ in fit.design.borrowed_by(fit.terms)]:
+            notes.append(
+                f"The chosen terms also span {listing(map(repr, borrowed))}. That is coded in the "
+                "columns of terms that were not chosen, which predict therefore reads."
+            )
+        return facts, {}, [*notes, note]
 
 
 def _keep(design: Design, path: Path, whole: QRSummary) -> tuple[QRSummary, Ints | None]:
