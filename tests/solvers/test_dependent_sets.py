@@ -71,3 +71,14 @@ def test_ten_full_sets_of_dummies_are_proven_at_every_size():
     assert path.optimal.all()
     assert (path.rss <= without_baselines.rss * (1 + 1e-10)).all()
     assert path.rss.iloc[-1] == pytest.approx(without_baselines.rss.iloc[-1])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_first_of_a_span_wins_though_rounding_favours_another(seed):
+    rng = np.random.default_rng(seed)
+    X = np.eye(4)[rng.integers(0, 4, (100, 3))].reshape(100, 12)
+    y = X @ rng.normal(size=12) + 1e-5 * rng.normal(size=100)
+    for method in METHODS:
+        model = BestSubset(method=method, all_sizes=bool(seed % 2)).fit(X, y)
+        assert model.optimal_
+        assert model.get_support().tolist() == [True, True, True, False] * 3

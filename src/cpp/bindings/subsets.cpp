@@ -159,6 +159,9 @@ void bind_local_search(py::module_& module) {
         });
       });
 
+  module.def("first_of_span", [](const Problem& problem, const Model& model) {
+    return TermFit(problem).first_of_span(model);
+  });
   module.def("polish", [](const Problem& problem, const Terms& terms, const Scoring& scoring,
                           const py::function& listener) {
     const Criterion criterion = criterion_of(scoring);

@@ -16,6 +16,8 @@ namespace pyfastsub {
 // The rank rule: a column is aliased if, with it, some column would lie within this distance of the
 // span of the others.
 constexpr double kRankTolerance = 1e-12;
+// A dependency is exact if it holds this closely, so that any of its columns stands for the others.
+constexpr double kExactTolerance = kRankTolerance / 20;
 
 class LeastSquares {
  public:

@@ -33,6 +33,9 @@ struct Problem {
   // Whether every set of the terms' columns is independent.
   bool is_full_rank() const { return basis.is_complete(); }
 
+  // Whether models can share a span, but only by exchanging plain terms of known dependencies.
+  bool has_plain_twins() const { return !is_full_rank() && !may_overlap && !basis.is_wide; }
+
   // The columns of these terms, in `order`.
   Columns columns_of(Terms chosen) const;
   // All of the search, up to this size.

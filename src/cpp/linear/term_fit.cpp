@@ -1,6 +1,7 @@
 #include "linear/term_fit.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace pyfastsub {
@@ -67,6 +68,39 @@ Model TermFit::refit(Terms sorted) {
   }
   fit_.fit(columns);
   return {std::move(sorted), fit_.size(), fit_.rss()};
+}
+
+Model TermFit::first_of_span(const Model& model) {
+  if (!problem_.has_plain_twins()) {
+    return model;
+  }
+  std::set<int> suspects;
+  for (const Dependency& dependency : problem_.basis.dependencies) {
+    suspects.insert(dependency.column);
+    suspects.insert(dependency.on.begin(), dependency.on.end());
+  }
+  Terms spanned = fit(model.terms).terms;
+  LeastSquares::Run rotated;
+  for (const int column : suspects) {
+    if (const int term = problem_.term_of[column]; !std::ranges::binary_search(model.terms, term)) {
+      fit_.rotate(column, rotated);
+      const double square = sum_of_squares(std::span(rotated).subspan(fit_.size()));
+      if (square < kRankTolerance &&
+          square <= 4 * kExactTolerance * kExactTolerance *
+                        (1 + sum_of_squares(fit_.combination(rotated)))) {
+        spanned.push_back(term);
+      }
+    }
+  }
+  fit_.fit(problem_.columns_of(spanned));
+  const Columns aliased = fit_.aliased();
+  std::erase_if(spanned, [&](int term) {
+    return !problem_.rules.is_included(term) &&
+           std::ranges::count(aliased, problem_.terms[term].columns.front()) > 0;
+  });
+  std::ranges::sort(spanned);
+  const Model first = fit(std::move(spanned));
+  return first.size == model.size ? first : model;
 }
 
 bool TermFit::has_idle_term(const Terms& terms) const {

@@ -26,6 +26,9 @@ class TermFit {
   Model fit(Terms sorted);
   // Quicker for a model like the last, but its last bits depend on that one.
   Model refit(Terms sorted);
+  // Of the models that have this one's span, that with the earliest terms. Their computed losses
+  // can differ by more than a tie allows.
+  Model first_of_span(const Model& model);
   double work() const { return fit_.work(); }
   // Whether the set that was fitted last has a term that could leave at no loss.
   bool has_idle_term(const Terms& terms) const;

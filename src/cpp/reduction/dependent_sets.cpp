@@ -14,6 +14,8 @@ namespace {
 // would make some choices among the columns ill-conditioned.
 constexpr double kNegligibleWeight = 1e-9;
 constexpr double kLeastWeight = 1e-3;
+// Of the coefficients to errors in the columns. Any more would leave a margin too wide to prune by.
+constexpr double kMostSensitivity = 1e8;
 
 }  // namespace
 
@@ -39,9 +41,8 @@ int Reduction::find_set(const Dependent& dependent, double max_inflation, Depend
       }
     }
   }
-  // So near that the rank rule calls the whole set aliased, whatever else a model holds.
   const double distance = std::sqrt(sum_of_squares(std::span(rest).subspan(n_fixed)));
-  if (distance > kRankTolerance / 2 || norm < kLeastWeight) {
+  if (distance > kExactTolerance || norm < kLeastWeight) {
     return dependent.term_to_blame;
   }
 
@@ -62,7 +63,11 @@ int Reduction::find_set(const Dependent& dependent, double max_inflation, Depend
   }
   const double total = std::transform_reduce(sources.begin(), sources.end(), 1.0, std::plus(),
                                              [](double source) { return std::abs(source); });
-  magnification_ = std::max(magnification_, 1 + (total / least_source));
+  const double magnification = 1 + (total / least_source);
+  if (magnification * std::sqrt(std::ranges::max(fit_.variances())) > kMostSensitivity) {
+    return dependent.term_to_blame;
+  }
+  magnification_ = std::max(magnification_, magnification);
   set_error_ = std::max(set_error_, distance);
   return -1;
 }

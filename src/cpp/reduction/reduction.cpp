@@ -219,7 +219,7 @@ double Reduction::least_rss() {
     worker_.poll();
     fit_.push(dependent.column);
     if (const double distance = std::abs(fit_.factor_column(fit_.size() - 1).back());
-        distance <= kRankTolerance) {
+        distance <= kExactTolerance) {
       error = std::max(error, distance);
       fit_.truncate(fit_.size() - 1);
     }

@@ -29,7 +29,7 @@ class Sieve {
 
   // Whether only the first of the models that share a span can matter.
   bool wants_first_of_ties() const {
-    return incumbents_.goal().n_best == 1 && !problem.may_overlap;
+    return incumbents_.goal().n_best == 1 && problem.has_plain_twins();
   }
 
   // Catches up with the incumbents.

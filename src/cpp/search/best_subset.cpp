@@ -48,7 +48,8 @@ class Planner {
     const bool perfect = reduced_.fixed_rss == 0 || only_saturated_size_stays();
     const int surplus = std::max(n_fixed() + reduced_.n_free() - problem_.root.dimension, 0);
     const double slowdown = problem_.basis.dependencies.empty() ? 1 : kSlowdownAmongDependencies;
-    if (!perfect && (has_lead || cheaper_to_grow(surplus, kInfinity, slowdown))) {
+    if (!perfect &&
+        (has_lead || (!lacks_bound() && cheaper_to_grow(surplus, kInfinity, slowdown)))) {
       grow();
       return;
     }
@@ -110,6 +111,12 @@ class Planner {
       }
     }
     return -1;
+  }
+
+  // Growing subsets gives none, and a deep search may be stopped before it ends.
+  bool lacks_bound() const {
+    return !problem_.is_full_rank() && problem_.basis.rss > 0 && method_ == Method::kBound &&
+           depth() > 3 && part_.lower[part_.largest_open()] == 0;
   }
 
   bool cheaper_to_grow(int n_dependent, double max_branches, double slowdown) const {

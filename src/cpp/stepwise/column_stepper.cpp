@@ -26,7 +26,8 @@ CrossProducts::CrossProducts(const Root& root)
 const double* CrossProducts::row(int column) {
   constexpr std::size_t kMostHeld = 1 << 24;  // 128 MB
   if (rows_[column].empty()) {
-    if ((n_held_ += diagonal_.size()) > kMostHeld) {
+    n_held_ += diagonal_.size();
+    if (n_held_ > kMostHeld) {
       rows_ = std::vector<std::vector<double>>(rows_.size());
       n_held_ = 0;
     }

@@ -19,6 +19,7 @@ Criterion akaike(const Problem& problem, int max_size) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): every run must take the same steps
 LocalSearch::LocalSearch(const Problem& problem, int max_size, std::optional<Criterion> criterion)
     : problem_(problem),
       criterion_(std::move(criterion)),

@@ -53,7 +53,7 @@ class LocalSearch {
   std::optional<CrossProducts> products_;
   double best_score_ = kInfinity;
   TermFit scorer_;
-  std::minstd_rand random_;  // NOLINT(bugprone-random-generator-seed): runs must repeat
+  std::minstd_rand random_;
   int n_passes_ = 0;
 };
 

@@ -135,18 +135,24 @@ Move Stepper::best_swap(const Criterion& criterion, bool any_width, Move best,
     }
     Terms rivals = scans ? wide : outside;
     std::erase_if(rivals, [&](int term) {
-      return !is_free_of_it(term) || !(any_width || width(term) == width(leaving));
+      return !is_free_of_it(term) || (!any_width && width(term) != width(leaving));
     });
     if (!rivals.empty()) {
-      toggle(leaving);
-      for (const int entering : rivals) {
-        if (const Outcome after = after_toggling(entering); after.size > size()) {
-          best.consider({leaving, entering, score_of(criterion, after)}, filter);
-        }
-      }
-      toggle(leaving);
+      best = best_replacement(criterion, leaving, rivals, best, filter);
     }
   }
+  return best;
+}
+
+Move Stepper::best_replacement(const Criterion& criterion, int leaving, const Terms& rivals,
+                               Move best, const Filter& filter) {
+  toggle(leaving);
+  for (const int entering : rivals) {
+    if (const Outcome after = after_toggling(entering); after.size > size()) {
+      best.consider({leaving, entering, score_of(criterion, after)}, filter);
+    }
+  }
+  toggle(leaving);
   return best;
 }
 

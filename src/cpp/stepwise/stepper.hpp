@@ -64,6 +64,8 @@ class Stepper {
   TermSweep& sweep_for(const Choices& choices);
   void toggle(int term);
   Outcome after_toggling(int term);
+  Move best_replacement(const Criterion& criterion, int leaving, const Terms& rivals, Move best,
+                        const Filter& filter);
   Terms idle_needs();
   void shed_idle_terms();
   double score_of(const Criterion& criterion, Outcome outcome) const;

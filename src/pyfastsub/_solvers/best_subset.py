@@ -25,6 +25,7 @@ _LEAST_RUNG = 2e8
 _GROWTH_PER_RUNG = 5
 # The default budget is not spent on a proof that looks to need this many times more.
 _OUT_OF_REACH = 1e5
+_FAR = 20  # prices of a column, each of which about doubles the work
 
 
 def best_subsets(problem: SubsetProblem, goal: Goal, allowance: Allowance) -> Proof:
@@ -50,7 +51,7 @@ def best_subsets(problem: SubsetProblem, goal: Goal, allowance: Allowance) -> Pr
         if goal.target is None and not goal.tolerance
         else start.including(search.within_limits(search.models))
     )
-    return Proof.of(proven, proven.floor([]), is_complete=True)
+    return Proof.of(*proven.finished(), is_complete=True)
 
 
 def _attempt(
@@ -127,7 +128,7 @@ def _narrow(search: Search, allowance: Allowance) -> tuple[Search, Floats]:
         _show_gap(search, floor, allowance)
         if left:  # Try a shorter step, with more work.
             step, last_work = step / 3, max(last_work, (allowance.spent - spent) / _GROWTH_PER_RUNG)
-            if not target:
+            if not target or (last_work > allowance.work / 100 and slack > _FAR * price):
                 break
             continue
         work = max(allowance.spent - spent, _LEAST_RUNG / _GROWTH_PER_RUNG)

@@ -82,6 +82,19 @@ class Search:
             floor[: len(lower)] = np.minimum(floor[: len(lower)], lower)
         return floor
 
+    def finished(self) -> tuple[Self, Floats]:
+        """With the floor. Which of the models that share a span was found depends on rounding and
+        on timing, so each gives way to the first, and the floor rises by that rounding."""
+        floor, core = self.floor([]), self.problem.core
+        if self.goal.n_best > 1 or not core.basis.dependencies:
+            return self, floor
+        models = [
+            _core.first_of_span(core, m) if m.loss <= floor[m.size] else m for m in self.models
+        ]
+        pairs = zip(models, self.models, strict=True)
+        rise = max((new.loss / old.loss for new, old in pairs if old.loss), default=1)
+        return type(self)(self.problem, self.goal, self.limits, models), floor * max(rise, 1)
+
     def winner(self, scoring: Scoring) -> tuple[list[int], float]:
         """The terms and the score of the best model so far."""
         scores = scoring.scores(*self.figures)
