@@ -118,7 +118,10 @@ class BranchAndBound {
     root.memory.reset(Node::kFirstDualRow + static_cast<int>(root.targets.size()), count);
     std::fill_n(root.memory[Node::kUndecidedRow], count, 1.0F);
     root.share = sieve_.part.share;
-    flattens_ = limits_flatten(root);
+    starts_unlimited_ =
+        !root.targets.empty() &&
+        sieve_.limit(root.targets[root.targets.size() / 2].size) >= Sieve::kUnlimited;
+    flattens_ = starts_unlimited_ || limits_flatten(root);
     sets_.plant(root, sieve_.wants_first_of_ties());
   }
 
@@ -234,7 +237,11 @@ class BranchAndBound {
   // The block bound costs more per node and leaves far fewer, so it takes over the sizes that are
   // far from finished. A subtree about doubles with each price of a column that a gap is worth.
   bool wants_blocks(const Node& node) {
-    ++n_nodes_;
+    // Without a model for every rank, the first gaps are those of poor limits and not of the bound.
+    constexpr double kNodesToFillRanks = 3e4;
+    if (++n_nodes_ < kNodesToFillRanks && starts_unlimited_) {
+      return false;
+    }
     return std::ranges::any_of(node.targets, gap_above(gap_for_blocks())) && !has_wide_terms(node);
   }
 
@@ -413,6 +420,7 @@ class BranchAndBound {
   bool grouped_;
   bool plain_;  // every set of free columns is a model
   bool flattens_ = false;
+  bool starts_unlimited_ = false;
   int depth_ = 0;
   PerspectiveBound bound_;
   DependentSets sets_;

@@ -79,18 +79,32 @@ Model TermFit::first_of_span(const Model& model) {
     suspects.insert(dependency.column);
     suspects.insert(dependency.on.begin(), dependency.on.end());
   }
+  // Only a column that comes before one of the model's could take its place.
+  const auto is_inside = [&](int column) {
+    return std::ranges::binary_search(model.terms, problem_.term_of[column]);
+  };
+  int latest = -1;
+  for (const int column : suspects) {
+    latest = is_inside(column) ? std::max(latest, problem_.term_of[column]) : latest;
+  }
+  std::erase_if(suspects,
+                [&](int column) { return is_inside(column) || problem_.term_of[column] > latest; });
+  if (suspects.empty()) {
+    return model;
+  }
   Terms spanned = fit(model.terms).terms;
   LeastSquares::Run rotated;
   for (const int column : suspects) {
-    if (const int term = problem_.term_of[column]; !std::ranges::binary_search(model.terms, term)) {
-      fit_.rotate(column, rotated);
-      const double square = sum_of_squares(std::span(rotated).subspan(fit_.size()));
-      if (square < kRankTolerance &&
-          square <= 4 * kExactTolerance * kExactTolerance *
-                        (1 + sum_of_squares(fit_.combination(rotated)))) {
-        spanned.push_back(term);
-      }
+    fit_.rotate(column, rotated);
+    const double square = sum_of_squares(std::span(rotated).subspan(fit_.size()));
+    const double slack = 4 * kExactTolerance * kExactTolerance;
+    if (square < kRankTolerance &&
+        square <= slack * (1 + sum_of_squares(fit_.combination(rotated)))) {
+      spanned.push_back(problem_.term_of[column]);
     }
+  }
+  if (spanned.size() == model.terms.size()) {
+    return model;
   }
   fit_.fit(problem_.columns_of(spanned));
   const Columns aliased = fit_.aliased();

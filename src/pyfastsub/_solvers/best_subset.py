@@ -62,8 +62,9 @@ def _attempt(
     if _is_beyond(search, allowance):
         return search, left, guesses
     attempt = allowance.set_aside(_SHARE_FOR_ATTEMPT)
+    needs_no_help = search.goal.exhaustive or len(search.problem.widths) <= _FEW_TERMS
     for pause in _PAUSES:
-        if pause >= attempt.work / 2 or len(search.problem.widths) <= _FEW_TERMS:
+        if pause >= attempt.work / 2 or needs_no_help:
             break
         search, left = attempt.run(search, left, pause)
         if not left:
