@@ -17,6 +17,7 @@
 #include "kernels/block.hpp"
 #include "kernels/block_advisor.hpp"
 #include "kernels/block_bound.hpp"
+#include "kernels/bound_switch.hpp"
 #include "kernels/dependent_sets.hpp"
 #include "kernels/extensions.hpp"
 #include "kernels/node.hpp"
@@ -33,13 +34,6 @@
 PYFASTSUB_BEGIN_KERNELS
 
 class BranchAndBound {
-  // Tells whether a target is this many prices from its limit.
-  auto gap_above(double prices) const {
-    return [this, prices](const Target& target) {
-      return sieve_.limit(target.size) - target.lower > prices * target.cutoff * target.cutoff;
-    };
-  }
-
  public:
   BranchAndBound(Sieve& sieve, Worker& worker)
       : sieve_(sieve),
@@ -51,6 +45,7 @@ class BranchAndBound {
                                    [&](int term) { return sieve.problem.terms[term].is_plain; })),
         bound_(reduced_, grouped_ ? term_of_ : std::span<const int>(), worker),
         sets_(reduced_),
+        switch_(sieve),
         nodes_((2 * reduced_.n_free()) + 3),
         scratch_(1, reduced_.n_free()),
         block_bound_(sieve, term_of_, worker) {}
@@ -75,8 +70,10 @@ class BranchAndBound {
       } else if (node.has_blocks()) {
         divide_by_blocks(node);
         share_work();
-      } else if (const bool is_hard = wants_blocks(node); is_hard && !node.has_intact_set()) {
-        BlockBound::start(set_apart(node, gap_above(gap_for_blocks() / 4)));
+      } else if (const bool is_hard = switch_.is_due(node) && !has_wide_terms(node);
+                 is_hard && !node.has_intact_set()) {
+        BlockBound::start(
+            set_apart(node, [&](const Target& target) { return switch_.takes(target); }));
       } else {
         divide(node, is_hard);  // The block bound must wait until the sets are broken up.
         share_work();
@@ -118,10 +115,7 @@ class BranchAndBound {
     root.memory.reset(Node::kFirstDualRow + static_cast<int>(root.targets.size()), count);
     std::fill_n(root.memory[Node::kUndecidedRow], count, 1.0F);
     root.share = sieve_.part.share;
-    starts_unlimited_ =
-        !root.targets.empty() &&
-        sieve_.limit(root.targets[root.targets.size() / 2].size) >= Sieve::kUnlimited;
-    flattens_ = starts_unlimited_ || limits_flatten(root);
+    switch_.read_limits(root);
     sets_.plant(root, sieve_.wants_first_of_ties());
   }
 
@@ -232,30 +226,6 @@ class BranchAndBound {
                     std::ranges::count_if(node.debts, &Debt::is_intact));
       bound_.tighten(node, sieve_);
     }
-  }
-
-  // The block bound costs more per node and leaves far fewer, so it takes over the sizes that are
-  // far from finished. A subtree about doubles with each price of a column that a gap is worth.
-  bool wants_blocks(const Node& node) {
-    // Without a model for every rank, the first gaps are those of poor limits and not of the bound.
-    constexpr double kNodesToFillRanks = 3e4;
-    if (++n_nodes_ < kNodesToFillRanks && starts_unlimited_) {
-      return false;
-    }
-    return std::ranges::any_of(node.targets, gap_above(gap_for_blocks())) && !has_wide_terms(node);
-  }
-
-  // In prices. A long search shows that its gaps are worth more nodes than that.
-  double gap_for_blocks() const {
-    return flattens_ ? 12 / (1 + (n_nodes_ / 3000)) : 6 / (1 + (n_nodes_ / 300));
-  }
-
-  // Limits that flatten out, as when every size is wanted, take several subtrees under the block
-  // bound, where the perspective bound shares one.
-  bool limits_flatten(const Node& root) const {
-    const auto limit = [&](std::size_t index) { return sieve_.limit(root.targets[index].size); };
-    const std::size_t count = root.targets.size();
-    return count > 4 && limit(0) - limit(count / 2) > 3 * (limit(count / 2) - limit(count - 1));
   }
 
   // Terms that are mostly too wide for a block gain little from it.
@@ -419,12 +389,10 @@ class BranchAndBound {
   std::vector<int> term_of_;  // per place, the term's position in Reduced::terms
   bool grouped_;
   bool plain_;  // every set of free columns is a model
-  bool flattens_ = false;
-  bool starts_unlimited_ = false;
   int depth_ = 0;
   PerspectiveBound bound_;
   DependentSets sets_;
-  double n_nodes_ = 0;  // under the perspective bound
+  BoundSwitch switch_;
   Extensions extensions_;
   std::vector<Node> nodes_;
   std::vector<int> fixed_;  // places; a node's fixed columns are the first n_fixed

@@ -45,12 +45,7 @@ class ModelAverage(LinearModel):
         "auto" is "bic" with at least five rows per candidate column, and else "ebicc".
     n_top : int, default 10
         The length of `top_models_`.
-    include, exclude : list, optional
-        Terms, by name or position, that are in every model or in none.
-    terms : dict, optional
-        {"name": [columns]}: further columns that move together.
-    hierarchy : bool, default True
-        A formula's interaction or power enters only with the terms that it contains.
+    {candidates}
     time_limit : float, optional
         Seconds. Running out of them raises TimeoutError.
     {executor}

@@ -284,10 +284,9 @@ class LinearModel(RegressorMixin, BaseEstimator):
         return Summary(title, facts, (), {}, notes)
 
     def _with(self, **changes: Any) -> Self:
-        """A shallow copy without the fitted attributes that have been read."""
+        """A shallow copy, made without the constructor."""
         other = object.__new__(type(self))
-        kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        other.__dict__.update(kept, **changes)
+        other.__dict__.update(vars(self), **changes)
         return other
 
 

@@ -67,6 +67,15 @@ class _SharedEntries:
     random_state : int, default 0
         Shuffles the rows, or the groups, for a number of folds or a fraction.
 
+    candidates
+    ----------
+    include, exclude : list, optional
+        Terms, by name or position, that are in every model or in none.
+    terms : dict, optional
+        {"name": [columns]}: further columns that move together.
+    hierarchy : bool, default True
+        A formula's interaction or power enters only with the terms that it contains.
+
     shrinking
     ---------
     standardize : bool, default True

@@ -70,8 +70,7 @@ def at_row(model: Model, row: int, **settings: Any) -> Model:
 def with_fit(model: Model, fit: Fit, **settings: Any) -> Model:
     """A copy that has this fit, and settings under which a clone of it would find the same."""
     # Not by `clone` and `set_params`: a subclass may offer fewer parameters, or add attributes.
-    bare: Any = object.__new__(type(model))
-    vars(bare).update(vars(model), cv=None, _fit=None, **settings)
+    bare: Any = model._with(cv=None, _fit=None, **settings)
     other, defaults = copy.deepcopy(bare), settings_of(model)
     vars(other).update({name: defaults[name][0] for name, _ in other._idle_settings()}, _fit=fit)
     if "executor" in defaults:

@@ -43,12 +43,7 @@ class SubsetModel(TransformerMixin, LinearModel):
         Take the model of this size: the rank that its terms add to the intercept.
     max_size : int, optional
         The largest size searched.
-    include, exclude : list, optional
-        Terms, by name or position, that are in every model or in none.
-    terms : dict, optional
-        {"name": [columns]}: further columns that move together.
-    hierarchy : bool, default True
-        A formula's interaction or power enters only with the terms that it contains.
+    {candidates}
     {validation}
 
     Attributes
