@@ -1,11 +1,12 @@
 """Random tables whose terms overlap, and a brute force over terms that takes ranks from an SVD."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from numpy.testing import assert_allclose
 
 
 def overlapping_table(rng, n):
@@ -55,6 +56,8 @@ class Case:
     hierarchy: bool
     intercept: bool
     weights: np.ndarray
+    requires: dict = field(default_factory=dict)
+    conflicts: list = field(default_factory=list)
 
     @classmethod
     def draw(cls, seed, n_terms=8, n=None):
@@ -78,9 +81,27 @@ class Case:
             del case.forced
         return case
 
+    def with_rules(self, seed):
+        """Under random rules, some of them mutual, that leave each term a way in."""
+        rng = np.random.default_rng(seed)
+
+        def some(count):
+            return rng.permutation(self.terms)[:count].tolist()
+
+        while True:
+            pairs = [some(2) for _ in range(rng.integers(0, 3))]
+            pairs += [pair[::-1] for pair in pairs if rng.random() < 0.3]
+            conflicts = [some(rng.integers(2, 4)) for _ in range(rng.integers(0, 4))]
+            case = replace(self, requires={a: [b] for a, b in pairs}, conflicts=conflicts)
+            sets = [case.forced, *({term} | case.needs(term) for term in self.terms)]
+            if not any(map(case.clashes, sets)) and case.fit(case.forced)[0] <= len(self.y) - 6:
+                return case
+
     @property
     def options(self):
+        rules = {"requires": self.requires, "conflicts": self.conflicts}
         return {
+            **{name: rule for name, rule in rules.items() if rule},
             "formula": " + ".join(self.terms),
             "include": self.include,
             "hierarchy": bool(self.hierarchy),
@@ -92,7 +113,16 @@ class Case:
         return self.table, self.y, self.weights
 
     def needs(self, term):
-        return {part for part in term.split(":") if self.hierarchy and part in self.terms} - {term}
+        found = {term}
+        for _ in self.terms:
+            parts = {part for t in found for part in t.split(":") if self.hierarchy}
+            found |= parts.intersection(self.terms).union(
+                *(self.requires.get(t, []) for t in found)
+            )
+        return found - {term}
+
+    def clashes(self, chosen):
+        return any(len(chosen.intersection(group)) > 1 for group in self.conflicts)
 
     @cached_property
     def forced(self):
@@ -115,24 +145,48 @@ class Case:
     @cached_property
     def allowed(self):
         """The fit of every set of terms that keeps to the rules."""
-        sizes = range(len(self.terms) + 1)
+        sizes, needs = range(len(self.terms) + 1), {term: self.needs(term) for term in self.terms}
         sets = [frozenset(chosen) for k in sizes for chosen in combinations(self.terms, k)]
         return {
             chosen: self.fit(chosen)
             for chosen in sets
-            if self.forced <= chosen and all(self.needs(term) <= chosen for term in chosen)
+            if self.forced <= chosen
+            and all(needs[term] <= chosen for term in chosen)
+            and not self.clashes(chosen)
         }
 
     @cached_property
     def models(self):
         """Those from which no term could leave at no loss."""
         fits = self.allowed
+        inseparable = [{t, *(u for u in self.needs(t) if t in self.needs(u))} for t in self.terms]
         return {
             chosen: fit
             for chosen, fit in fits.items()
-            if all(fits.get(chosen - {term}, [-1])[0] < fit[0] for term in chosen)
+            if all(
+                fits.get(chosen - terms, [-1])[0] < fit[0]
+                for terms in inseparable
+                if terms <= chosen
+            )
         }
 
     def criterion(self, per_column, size, rss):
         n = len(self.y)
         return n * np.log(rss) + per_column * size if size < n - self.intercept else np.inf
+
+
+def assert_rows_are_models(model, case):
+    rows = list(map(frozenset, model.path_.terms))
+    assert len(set(rows)) == len(rows)
+    sizes, rss, fitted = zip(*(case.models[row] for row in rows), strict=True)
+    assert list(model.path_["size"]) == list(sizes)
+    assert_allclose(model.path_.rss, rss, rtol=1e-8, atol=1e-16)
+    for row, (size, rank) in enumerate(zip(sizes, model.path_["rank"], strict=True)):
+        assert_allclose(model.at(size=size, rank=rank).predict(case.table), fitted[row], atol=1e-7)
+
+
+def assert_best_of_each_size(model, case, n_best, max_size=np.inf):
+    by_size = pd.DataFrame([fit[:2] for fit in case.models.values()], columns=["size", "rss"])
+    best = by_size[by_size["size"] <= max_size].sort_values(["size", "rss"]).groupby("size")
+    assert_allclose(model.path_[["size", "rss"]], best.head(n_best), rtol=1e-8, atol=1e-16)
+    assert model.path_.optimal.all()

@@ -81,6 +81,7 @@ class Problem:
         terms: Sequence[Sequence[int]],
         needs: Sequence[Sequence[int]],
         included: Sequence[int],
+        conflicts: Sequence[Sequence[int]],
         listener: Listener,
         /,
     ) -> None: ...

@@ -8,7 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 from pyfastsub import BestSubset, _core
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._runtime import allowance
-from pyfastsub._solvers.subsets import Candidates, SubsetProblem, keep_alive
+from pyfastsub._solvers.candidates import Candidates
+from pyfastsub._solvers.subsets import SubsetProblem, keep_alive
 
 IN, OUT = 1, 2  # of a sub-problem's choices
 
@@ -23,7 +24,9 @@ def test_no_bound_exceeds_the_least_rss_under_its_node(seed, instruction_set):
     terms = {f"t{i}": group for i, group in enumerate([*groups, *zip(range(7, 24))])}
     n_terms = len(terms)
     nothing = [()] * n_terms
-    candidates = Candidates(list(range(n_terms)), list(terms.values()), nothing, nothing, [])
+    candidates = Candidates(
+        list(zip(range(n_terms))), list(terms.values()), nothing, nothing, [], []
+    )
     problem = SubsetProblem(QRSummary.from_rows(np.column_stack([X, y])), candidates)
 
     incumbents = _core.Incumbents(50, np.ones(25), None, [])  # many, so that little is pruned

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 
 from pyfastsub import BestSubset, _core
 from pyfastsub._data.qr_summary import QRSummary
-from pyfastsub._solvers.subsets import Candidates, SubsetProblem, keep_alive
+from pyfastsub._solvers.candidates import Candidates
+from pyfastsub._solvers.subsets import SubsetProblem, keep_alive
 
 
 def dependent_columns(rng, p, n):
@@ -35,7 +36,7 @@ def best_losses(X, y, exhaustive, n_best):
     """By the core alone, with no good models to start from that could hide a loss."""
     terms = [(j,) for j in range(X.shape[1])]
     none = [()] * len(terms)
-    candidates = Candidates(list(range(len(terms))), terms, none, none, [])
+    candidates = Candidates(list(zip(range(len(terms)))), terms, none, none, [], [])
     problem = SubsetProblem(QRSummary.from_rows(np.c_[X, y]), candidates)
     largest = problem.largest_size(None)
     incumbents = _core.Incumbents(n_best, np.full(largest + 1, np.inf), None, [])

@@ -11,7 +11,8 @@ from cases import METHODS, random_terms
 
 from pyfastsub import BestSubset, _core
 from pyfastsub._data.qr_summary import QRSummary
-from pyfastsub._solvers.subsets import Candidates, SubsetProblem, keep_alive
+from pyfastsub._solvers.candidates import Candidates
+from pyfastsub._solvers.subsets import SubsetProblem, keep_alive
 
 IN, OUT = 1, 2  # of a sub-problem's choices
 CAREER = ["Years", "CAtBat", "CHits", "CHmRun", "CRuns", "CRBI", "CWalks"]
@@ -81,7 +82,7 @@ def test_no_bound_exceeds_the_least_rss_under_its_node(table, seed, instruction_
     """With no time, each call takes one step and hands back its nodes with their bounds."""
     rng, p = np.random.default_rng(seed), 24
     X, y = sample(table, p, rng)
-    candidates = Candidates(list(range(p)), list(zip(range(p))), [()] * p, [()] * p, [])
+    candidates = Candidates(*[list(zip(range(p)))] * 2, [()] * p, [()] * p, [], [])
     problem = SubsetProblem(QRSummary.from_rows(np.column_stack([X, y])), candidates)
     # Limits far above the best models keep the gaps wide, and so the block bound in use.
     ceiling = 1.5 * (1 - BestSubset().fit(X, y).path_.r2)

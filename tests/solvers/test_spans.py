@@ -9,7 +9,7 @@ from cases import METHODS
 from numpy.testing import assert_allclose
 from oracles import shapley
 from scipy.special import softmax
-from spans import Case, overlapping_table
+from spans import Case, assert_best_of_each_size, assert_rows_are_models, overlapping_table
 
 from pyfastsub import (
     OLS,
@@ -20,23 +20,6 @@ from pyfastsub import (
     r2_shares,
     rss_spread,
 )
-
-
-def assert_rows_are_models(model, case):
-    rows = list(map(frozenset, model.path_.terms))
-    assert len(set(rows)) == len(rows)
-    sizes, rss, fitted = zip(*(case.models[row] for row in rows), strict=True)
-    assert list(model.path_["size"]) == list(sizes)
-    assert_allclose(model.path_.rss, rss, rtol=1e-8, atol=1e-16)
-    for row, (size, rank) in enumerate(zip(sizes, model.path_["rank"], strict=True)):
-        assert_allclose(model.at(size=size, rank=rank).predict(case.table), fitted[row], atol=1e-7)
-
-
-def assert_best_of_each_size(model, case, n_best, max_size=np.inf):
-    by_size = pd.DataFrame([fit[:2] for fit in case.models.values()], columns=["size", "rss"])
-    best = by_size[by_size["size"] <= max_size].sort_values(["size", "rss"]).groupby("size")
-    assert_allclose(model.path_[["size", "rss"]], best.head(n_best), rtol=1e-8, atol=1e-16)
-    assert model.path_.optimal.all()
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -88,15 +88,16 @@ void bind_problem(py::module_& module) {
   py::class_<Problem>(module, "Problem")
       .def(py::init([](const Array& values, double freedom, std::vector<Columns> terms,
                        std::vector<Terms> needs, const Terms& included,
-                       const py::function& listener) {
+                       const std::vector<Terms>& conflicts, const py::function& listener) {
              Root root = root_of(values, freedom);
              return unlocked(listener, [&](Heartbeat& heartbeat) {
                return std::make_unique<Problem>(std::move(root), std::move(terms),
-                                                Rules(std::move(needs), included), heartbeat);
+                                                Rules(std::move(needs), included, conflicts),
+                                                heartbeat);
              });
            }),
            // The problem reads the array in place, so it must not be a converted copy.
-           py::arg().noconvert(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+           py::arg().noconvert(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
            py::keep_alive<1, 2>())
       .def_readonly("given_basis", &Problem::given_basis)
       .def_readonly("basis", &Problem::basis)

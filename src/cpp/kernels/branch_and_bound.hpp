@@ -60,7 +60,10 @@ class BranchAndBound {
         drop_term(node, std::exchange(node.term_to_drop, -1));
       }
       sieve_.refresh();
-      std::erase_if(node.targets, [&](const Target& target) { return settle(node, target); });
+      const int room = most_to_add(node);
+      std::erase_if(node.targets, [&](const Target& target) {
+        return node.to_add(target) > room || settle(node, target);
+      });
       if (!node.targets.empty()) {
         tighten(node);
       }
@@ -117,6 +120,22 @@ class BranchAndBound {
     root.share = sieve_.part.share;
     switch_.read_limits(root);
     sets_.plant(root, sieve_.wants_first_of_ties());
+  }
+
+  int most_to_add(const Node& node) const {
+    const Rules& rules = sieve_.problem.rules;
+    if (!rules.has_conflicts()) {
+      return node.n_free();
+    }
+    std::vector<int> terms;
+    std::vector<int> widths;
+    for (const int place : node.places) {
+      if (is_first_of_term(place)) {
+        terms.push_back(term_at(place));
+        widths.push_back(reduced_.widths[term_of_[place]]);
+      }
+    }
+    return rules.most_columns(terms, widths);
   }
 
   // Deals with a size that is out of reach, or so near either end that its models can be listed.
@@ -335,6 +354,9 @@ class BranchAndBound {
     });
     if (set >= 0) {
       sets_.collect_debt(node, set);
+    }
+    for (const int barred : sieve_.problem.rules.conflicts(term)) {
+      drop_term(node, barred);
     }
   }
 

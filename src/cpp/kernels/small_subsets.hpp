@@ -87,6 +87,9 @@ class SubsetGrower {
   // The sub-problem of the terms taken so far, and those from `first_free` on.
   Subproblem remainder(int first_free, double share) const {
     Subproblem part{choices_, sieve_.part.lower, share};
+    for (const int term : terms_in(choices_)) {
+      sieve_.problem.rules.put_in(part.choices, term);  // and so what it bars goes out
+    }
     for (const int term : std::span(reduced_.terms).first(first_free)) {
       if (part.choices[term] == Choice::kFree) {
         sieve_.problem.rules.put_out(part.choices, term);

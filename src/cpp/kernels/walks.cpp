@@ -47,11 +47,12 @@ PYFASTSUB_EXPORT(walk_for_spread)
 namespace pyfastsub {
 
 int term_to_split_walk(const Problem& problem, const Subproblem& part, const Reduced& reduced) {
-  // The walk knows no hierarchy, so every term that a free one needs must be decided first.
+  // The walk knows no rules, so every term that a free one needs or bars must be decided first.
   for (const int term : reduced.terms) {
-    const auto is_free = [&](int dependent) { return part.choices[dependent] == Choice::kFree; };
+    const auto is_free = [&](int other) { return part.choices[other] == Choice::kFree; };
     if (problem.terms[term].is_bulky ||
-        std::ranges::any_of(problem.rules.dependents(term), is_free)) {
+        std::ranges::any_of(problem.rules.dependents(term), is_free) ||
+        std::ranges::any_of(problem.rules.conflicts(term), is_free)) {
       return term;
     }
   }

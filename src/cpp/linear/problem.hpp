@@ -20,7 +20,7 @@ struct Term {
   Columns given;
   // Those of them that add to the earlier ones, the included terms and the terms that it needs.
   Columns columns;
-  // One column, and tied to no other term. No model holds such a column aliased.
+  // One column, and neither needing nor needed. No model holds such a column aliased.
   bool is_plain = false;
   // So wide that it is decided before the kernels see the rest, as a factor of fixed effects is.
   bool is_bulky = false;
@@ -35,6 +35,11 @@ struct Problem {
 
   // Whether models can share a span, but only by exchanging plain terms of known dependencies.
   bool has_plain_twins() const { return !is_full_rank() && !may_overlap && !basis.is_wide; }
+
+  // Whether the term may take the place of any other such, as far as the rules go.
+  bool is_exchangeable(int term) const {
+    return terms[term].is_plain && rules.conflicts(term).empty();
+  }
 
   // The columns of these terms, in `order`.
   Columns columns_of(Terms chosen) const;

@@ -114,7 +114,7 @@ Model TermFit::first_of_span(const Model& model) {
   });
   std::ranges::sort(spanned);
   const Model first = fit(std::move(spanned));
-  return first.size == model.size ? first : model;
+  return first.size == model.size && problem_.rules.admits(first.terms) ? first : model;
 }
 
 bool TermFit::has_idle_term(const Terms& terms) const {

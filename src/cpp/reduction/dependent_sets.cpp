@@ -52,7 +52,7 @@ int Reduction::find_set(const Dependent& dependent, double max_inflation, Depend
     const int place = set.places[member];
     const int term = problem_.term_of[member ? fit_.columns()[n_fixed + place] : dependent.column];
     const double weight = std::abs(set.weights[member] /= length);
-    if (!problem_.terms[term].is_plain || reduced_.set_of[place] >= 0 || weight < kLeastWeight ||
+    if (!problem_.is_exchangeable(term) || reduced_.set_of[place] >= 0 || weight < kLeastWeight ||
         inflation_ > max_inflation * weight * weight) {
       return term;
     }

@@ -169,10 +169,10 @@ class Planner {
     const bool has_wide_terms = reduced_.n_terms() != reduced_.n_free();
     const std::vector<double> counts =
         count_by_size(reduced_.widths, has_wide_terms && !problem_.may_overlap ? depth() : -1);
+    const int room = problem_.rules.most_columns(reduced_.terms, reduced_.widths);
     for (int size = part_.largest_open(); size >= 0; --size) {
       const int added = size - n_fixed();
-      const bool is_reachable =
-          added > 0 && added <= reduced_.n_free() && (counts.empty() || counts[added] > 0);
+      const bool is_reachable = added > 0 && added <= room && (counts.empty() || counts[added] > 0);
       if (!is_reachable || (incumbents_.limit(size) <= kPerfectFit && !could_win_tie(size))) {
         part_.close(size);
       }

@@ -24,7 +24,7 @@ std::pair<int, double> separate_dependencies(const Problem& problem, Method meth
     }
     std::erase_if(terms, [&](int term) { return choices[term] == Choice::kIn; });
     // Branch and bound takes those among plain terms as they are.
-    const auto is_plain = [&](int term) { return problem.terms[term].is_plain; };
+    const auto is_plain = [&](int term) { return problem.is_exchangeable(term); };
     const bool is_harmless = method == Method::kBound && std::ranges::all_of(terms, is_plain);
     if (terms.size() > 1 && !is_harmless &&
         std::ranges::all_of(terms, [&](int term) { return choices[term] == Choice::kFree; })) {

@@ -44,8 +44,8 @@ const double* CrossProducts::row(int column) {
 
 bool ColumnStepper::suits(const Problem& problem) {
   const auto is_simple = [&](int term) {
-    const Term& own = problem.terms[term];
-    return problem.rules.is_included(term) ? !own.is_bulky : own.is_plain;
+    return problem.rules.is_included(term) ? !problem.terms[term].is_bulky
+                                           : problem.is_exchangeable(term);
   };
   return std::ranges::all_of(problem.order, is_simple);
 }

@@ -80,11 +80,19 @@ Terms Stepper::idle_needs() {
 
 Move Stepper::best_addition(const Criterion& criterion, Move best, const Filter& filter) {
   Choices available = choices_;
-  for (const int term : idle_needs()) {
-    available[term] = Choice::kIn;
-  }
+  const Terms idle = idle_needs();
   for (int term = 0; term < problem_.n_terms(); ++term) {
-    if (rules_.may_enter(available, term)) {
+    const auto lend_needs = [&](Choice choice) {
+      for (const int needed : rules_.needs(term)) {
+        if (std::ranges::binary_search(idle, needed)) {
+          available[needed] = choice;
+        }
+      }
+    };
+    lend_needs(Choice::kIn);
+    const bool may_enter = rules_.may_enter(available, term);
+    lend_needs(Choice::kOut);
+    if (may_enter) {
       if (const Outcome after = after_toggling(term); after.size > size()) {
         best.consider({.entering = term, .score = score_of(criterion, after)}, filter);
       }
@@ -107,7 +115,7 @@ Move Stepper::best_swap(const Criterion& criterion, bool any_width, Move best,
   const auto width = [&](int term) { return problem_.terms[term].width(); };
   Terms outside;
   for (int term = 0; term < problem_.n_terms(); ++term) {
-    if (rules_.may_enter(choices_, term)) {
+    if (choices_[term] == Choice::kOut) {
       outside.push_back(term);
     }
   }
@@ -118,16 +126,14 @@ Move Stepper::best_swap(const Criterion& criterion, bool any_width, Move best,
     if (!rules_.may_leave(choices_, leaving)) {
       continue;
     }
-    const auto is_free_of_it = [&](int term) {
-      return std::ranges::count(rules_.needs(term), leaving) == 0;
-    };
+    const auto may_replace_it = [&](int term) { return rules_.may_enter(choices_, term, leaving); };
     // One column for another takes no update, unless an aliased one would step in.
     const bool scans =
         width(leaving) == 1 && (!problem_.may_overlap || after_toggling(leaving).size < size());
     if (scans && criterion.allows(size())) {
       const auto bar = [&] { return criterion.loss_at(size(), best.score * (1 - kTie)); };
       sweep_->scan_swaps(leaving, bar(), [&](int entering, double rss) {
-        if (rules_.may_enter(choices_, entering) && is_free_of_it(entering)) {
+        if (may_replace_it(entering)) {
           best.consider({leaving, entering, score_of(criterion, {size(), rss})}, filter);
         }
         return bar();
@@ -135,7 +141,7 @@ Move Stepper::best_swap(const Criterion& criterion, bool any_width, Move best,
     }
     Terms rivals = scans ? wide : outside;
     std::erase_if(rivals, [&](int term) {
-      return !is_free_of_it(term) || (!any_width && width(term) != width(leaving));
+      return (!any_width && width(term) != width(leaving)) || !may_replace_it(term);
     });
     if (!rivals.empty()) {
       best = best_replacement(criterion, leaving, rivals, best, filter);
@@ -184,7 +190,7 @@ void Stepper::shed_idle_terms() {
   }
 }
 
-void Stepper::fill() {
+void Stepper::fill(const Criterion& criterion) {
   Terms terms(problem_.n_terms());
   std::iota(terms.begin(), terms.end(), 0);
   std::ranges::sort(terms, {},
@@ -196,6 +202,14 @@ void Stepper::fill() {
     }
   }
   shed_idle_terms();
+  const auto is_inside = [&](int term) { return choices_[term] == Choice::kIn; };
+  const auto ends_conflict = [&](const Move& move) {
+    return std::ranges::any_of(rules_.conflicts(move.leaving), is_inside);
+  };
+  // A term that went for the sake of one that has gone since may come back.
+  while (rules_.has_conflicts() &&
+         (make(best_removal(criterion, {}, ends_conflict)) || make(best_addition(criterion)))) {
+  }
 }
 
 void Stepper::descend_by(const Criterion& criterion, const std::function<Move(Move)>& find) {

@@ -52,8 +52,8 @@ class Stepper {
 
   bool make(const Move& move);  // false if there is no such move
   void go_to(const Terms& terms);
-  // Adds every term that adds to the span.
-  void fill();
+  // Adds every term that adds to the span, and then ends each conflict by the best removal.
+  void fill(const Criterion& criterion);
 
   // Makes the best swap that keeps the size, for as long as that lowers the RSS.
   void descend();

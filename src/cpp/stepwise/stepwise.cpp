@@ -10,7 +10,7 @@ std::vector<Terms> stepwise_path(const Problem& problem, const Criterion& criter
                                  bool swaps, int max_size, Heartbeat& heartbeat) {
   Stepper stepper(problem, swaps || !forward, heartbeat);
   if (!forward) {
-    stepper.fill();
+    stepper.fill(criterion);
   }
   std::vector<Terms> path;
   do {

@@ -23,7 +23,8 @@ from pyfastsub._runtime.types import Floats
 from pyfastsub._selection.criteria import LIKELIHOOD_CRITERIA, Criteria
 from pyfastsub._selection.subset_paths import dependencies_in, subset_columns
 from pyfastsub._solvers.all_subsets import average_models
-from pyfastsub._solvers.subsets import Candidates, SubsetProblem
+from pyfastsub._solvers.candidates import Candidates, check_conflicts, check_requires
+from pyfastsub._solvers.subsets import SubsetProblem
 
 
 def _inclusion(fit: Fit) -> pd.Series:
@@ -76,6 +77,8 @@ class ModelAverage(LinearModel):
     exclude: Any = None
     terms: Any = None
     hierarchy: bool = setting(True, check_flag)
+    requires: Any = setting(None, check_requires)
+    conflicts: Any = setting(None, check_conflicts)
     time_limit: float | None = setting(None, number(0))
     executor: Any = setting(None, check_executor)
 
@@ -93,7 +96,8 @@ class ModelAverage(LinearModel):
         return draw_top_map(pd.DataFrame(fit_of(self).details.top_models), max_terms, ax)
 
     def _pose(self, design: Design, sample: Sample, label: str) -> tuple[SubsetProblem, Allowance]:
-        candidates = Candidates.of(design, self.include, self.exclude, self.hierarchy)
+        rules = self.include, self.exclude, self.hierarchy, self.requires, self.conflicts
+        candidates = Candidates.of(design, *rules)
         problem, bar = SubsetProblem(sample.whole, candidates), Progress(self.progress, label)
         return problem, Allowance.of(self.time_limit, bar, self.n_jobs, self.executor)
 

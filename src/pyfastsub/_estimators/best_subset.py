@@ -107,7 +107,7 @@ class BestSubset(SubsetModel):
             return "time_limit may have stopped the search before it found one."
         if not found.has_all_sizes:
             return "The search proved only its choice; all_sizes=True finds every size that exists."
-        return "A size counts independent columns, and terms enter whole."
+        return "A size counts independent columns, terms enter whole, and rules may bar some."
 
     def _warn_if_stopped(self, searches: Sequence[Any], details: Selection) -> None:
         if all(search.is_complete for search in searches):

@@ -75,6 +75,10 @@ class _SharedEntries:
         {"name": [columns]}: further columns that move together.
     hierarchy : bool, default True
         A formula's interaction or power enters only with the terms that it contains.
+    requires : dict, optional
+        {"a": ["b", "c"]}: term a enters only with b and c.
+    conflicts : list of lists, optional
+        [["a", "b", "c"]]: at most one term of each list enters.
 
     shrinking
     ---------

@@ -25,8 +25,9 @@ from pyfastsub._selection import subset_paths
 from pyfastsub._selection.criteria import CRITERIA, Criteria
 from pyfastsub._selection.path import Path, choose
 from pyfastsub._selection.validation import cross_validate
+from pyfastsub._solvers.candidates import Candidates, check_conflicts, check_requires
 from pyfastsub._solvers.scoring import Scoring
-from pyfastsub._solvers.subsets import Candidates, SubsetProblem, Subsets
+from pyfastsub._solvers.subsets import SubsetProblem, Subsets
 
 
 @estimator
@@ -71,6 +72,8 @@ class SubsetModel(TransformerMixin, LinearModel):
     exclude: Any = None
     terms: Any = None
     hierarchy: bool = setting(True, check_flag)
+    requires: Any = setting(None, check_requires)
+    conflicts: Any = setting(None, check_conflicts)
     cv: Any = setting(None, paths.check_folds)
     rule: str | None = setting(None, paths.check_rule)
     random_state: Any = setting(0, check_seed)
@@ -126,7 +129,8 @@ class SubsetModel(TransformerMixin, LinearModel):
 
     def _solve(self, training: Training, sample: Sample) -> Fit:
         design, n_searches = training.design, 1 + len(sample.splits)
-        candidates = Candidates.of(design, self.include, self.exclude, self.hierarchy)
+        rules = self.include, self.exclude, self.hierarchy, self.requires, self.conflicts
+        candidates = Candidates.of(design, *rules)
         problem = SubsetProblem(sample.whole, candidates)
         criteria = Criteria.of(problem)
         criterion, scoring = self._scoring(problem, criteria)

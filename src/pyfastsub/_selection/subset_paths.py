@@ -16,11 +16,14 @@ from pyfastsub._solvers.subsets import SubsetProblem, Subsets
 
 def subset_columns(design: Design, problem: SubsetProblem, subsets: Subsets) -> dict[str, Any]:
     """The columns that describe subsets in a table."""
-    name_of = [design.terms[term].name for term in problem.candidates.positions].__getitem__
+    names, members = [term.name for term in design.terms], problem.candidates.members
+    sets = subsets.terms
+    if len(members) < len(names):  # else the candidates are the terms
+        sets = list(map(problem.candidates.design_terms, sets))
     columns = {
         "size": subsets.sizes,
         "rank": subsets.ranks,
-        "terms": [tuple(map(name_of, terms)) for terms in subsets.terms],
+        "terms": [tuple(map(names.__getitem__, terms)) for terms in sets],
         "rss": subsets.unexplained * problem.summary.tss,
         "r2": 1 - subsets.unexplained,
     }

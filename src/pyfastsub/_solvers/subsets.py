@@ -2,80 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from pyfastsub import _core
 from pyfastsub._data.qr_summary import QRSummary
-from pyfastsub._design import Design
 from pyfastsub._runtime.caching import cached_property
 from pyfastsub._runtime.threads import keep_alive
 from pyfastsub._runtime.types import Floats, Ints
-
-Columns = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """The terms that a search chooses among and the rules among them, numbered from 0.
-
-    Attributes
-    ----------
-    positions
-        Where each is among the design's terms.
-    columns, borrowed
-        Its design columns, and the sums of other terms' columns that it spans too.
-    needs, included
-        The candidates that each enters only with, and those that are in every model.
-    """
-
-    positions: list[int]
-    columns: list[Columns]
-    borrowed: list[tuple[Columns, ...]]
-    needs: list[tuple[int, ...]]
-    included: list[int]
-
-    @classmethod
-    def of(cls, design: Design, include: Any, exclude: Any, hierarchy: bool) -> Self:
-        terms = design.terms
-        needs = [term.needs if hierarchy else () for term in terms]
-        wanted = design.find_terms(include, "include")
-        included = {other for term in wanted for other in (term, *needs[term])}
-        excluded = set(design.find_terms(exclude, "exclude"))
-        if clash := included & excluded:
-            term = min(clash)
-            how = "is in include" if term in wanted else "is part of an interaction in include"
-            raise ValueError(f"{terms[term].name!r} {how} and also in exclude. Choose one.")
-        borrowed = [
-            tuple(columns for _, columns in design.borrowed_by([i], beside=needs[i]))
-            if term.borrowed
-            else ()
-            for i, term in enumerate(terms)
-        ]
-        columns = [term.columns for term in terms]
-        every = cls(list(range(len(terms))), columns, borrowed, needs, sorted(included))
-        return every.without(excluded)
-
-    def without(self, gone: set[int]) -> Self:
-        """Less these terms, and the terms that need them."""
-        if not gone:
-            return self
-        kept = [term for term, needs in enumerate(self.needs) if gone.isdisjoint((term, *needs))]
-        number = {term: i for i, term in enumerate(kept)}
-        return type(self)(
-            [self.positions[term] for term in kept],
-            [self.columns[term] for term in kept],
-            [self.borrowed[term] for term in kept],
-            [tuple(number[needed] for needed in self.needs[term]) for term in kept],
-            [number[term] for term in self.included if term in number],
-        )
-
-    def by_design_term(self, design: Design, values: Floats) -> Floats:
-        """A value per candidate, spread over all the design's terms, with 0 for the others."""
-        spread = np.zeros(len(design.terms))
-        spread[self.positions] = values
-        return spread
+from pyfastsub._solvers.candidates import Candidates, Columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +46,8 @@ class SubsetProblem:
         if self._sums:
             pairs = zip(columns, terms.borrowed, strict=True)
             columns = [(*own, *(next(further) for _ in sums)) for own, sums in pairs]
-        return _core.Problem(
-            summary.root, summary.freedom, columns, terms.needs, terms.included, keep_alive
-        )
+        rules = terms.needs, terms.included, terms.conflicts
+        return _core.Problem(summary.root, summary.freedom, columns, *rules, keep_alive)
 
     @cached_property
     def widths(self) -> list[int]:
