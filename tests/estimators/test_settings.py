@@ -29,6 +29,7 @@ OTHERS = [fs.OLS(), fs.ModelAverage(), *(kind() for kind in SUBSETS)]
 VALUES = {
     "all_sizes": False,
     "alpha": 0.7,
+    "conflicts": [["x0", "x1", "x2"]],
     "criterion": "aic",
     "cv": 4,
     "exclude": ["x0"],
@@ -46,6 +47,7 @@ VALUES = {
     "n_components": 2,
     "n_top": 3,
     "random_state": 1,
+    "requires": {"x0": ["x5"]},
     "rule": "1se",
     "size": 2,
     "standardize": False,

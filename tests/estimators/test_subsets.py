@@ -7,6 +7,8 @@ import pytest
 from cases import METHODS, assert_path_is_best, correlated
 from numpy.testing import assert_allclose
 from oracles import qr_rss, refit, residual_ss
+from sklearn.base import clone
+from sklearn.datasets import load_diabetes
 from sklearn.model_selection import PredefinedSplit
 
 from pyfastsub import OLS, BackwardStepwise, BestSubset, ForwardStepwise
@@ -155,7 +157,7 @@ def test_include_and_exclude_follow_the_hierarchy():
     formula = "x1 * x2 + x3 * x5"
     path = BestSubset(formula=formula, include="x1:x2", exclude="x3").fit(X, y).path_
     assert list(path.terms) == [("x1", "x2", "x1:x2"), ("x1", "x2", "x5", "x1:x2")]
-    with pytest.raises(ValueError, match="'x1' is part of an interaction in include"):
+    with pytest.raises(ValueError, match="'x1:x2' is in include and by hierarchy needs 'x1'"):
         BestSubset(formula=formula, include="x1:x2", exclude="x1").fit(X, y)
 
 
@@ -247,3 +249,40 @@ def test_too_many_dependencies_are_refused():
     pairs = {f"pair{j}": [j, j + 1] for j in range(0, 108, 6)}  # Plain terms would not be refused.
     with pytest.raises(ValueError, match=r"18 linear dependencies.*factors in place of"):
         BestSubset(time_limit=None, terms=pairs).fit(X, rng.standard_normal(900))
+
+
+@pytest.mark.parametrize("criterion", ["aic", "aicc", "ebic", "cp", "adj_r2", "auto"])
+@pytest.mark.parametrize("selector", [BestSubset, ForwardStepwise])
+def test_at_another_criterion_is_a_fit_by_it(selector, criterion):
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    moved, fresh = selector(size=2).fit(X, y).at(criterion=criterion), selector(criterion).fit(X, y)
+    for name in ("selected_", "criterion_", "optimal_"):
+        assert getattr(moved, name) == getattr(fresh, name)
+    assert_allclose(clone(moved).fit(X, y).predict(X), fresh.predict(X))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_at_a_criterion_claims_only_what_the_path_proves(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((60, 14)) + rng.standard_normal((60, 1))
+    y = X @ (rng.standard_normal(14) * 0.3) + rng.standard_normal(60)
+    for first, second in [("bic", "aic"), ("aic", "bic")]:
+        partial = BestSubset(first, all_sizes=False).fit(X, y)
+        moved, truth = partial.at(criterion=second), BestSubset(second).fit(X, y)
+        excess = moved.path_[second][moved.chosen_row_] - truth.path_[second][truth.chosen_row_]
+        assert excess <= moved.gap_ + 1e-9
+        assert moved.selected_ == truth.selected_ or not moved.optimal_
+        assert moved.optimal_ == (moved.gap_ == 0)
+        assert moved.at(criterion=first).optimal_
+
+
+def test_at_another_rule_is_a_fit_by_it():
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    model = BestSubset("bic", cv=5).fit(X, y)
+    for rule in ("min", "1se"):
+        moved, fresh = model.at(rule=rule), BestSubset(cv=5, rule=rule).fit(X, y)
+        assert (moved.selected_, moved.criterion_, moved.optimal_) == (fresh.selected_, "cv", True)
+    with pytest.raises(ValueError, match="not cross-validated"):
+        BestSubset().fit(X, y).at(rule="1se")
+    with pytest.raises(ValueError, match="at takes one of"):
+        model.at(3, criterion="aic")

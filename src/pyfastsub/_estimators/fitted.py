@@ -189,6 +189,8 @@ class Selection:
         A sentence on why the path may lack a size.
     summary, held
         For `ols`: the summary of the design or, if that is as large as X, of the columns `held`.
+    floor, are_folds_proven
+        For `at`: the floor of any proof, and whether the folds have theirs.
     """
 
     criterion: str | None
@@ -198,6 +200,8 @@ class Selection:
     dependencies: Dependencies
     summary: QRSummary
     held: Ints | None
+    floor: Floats | None = None
+    are_folds_proven: bool = False
 
 
 @dataclass(frozen=True, eq=False)

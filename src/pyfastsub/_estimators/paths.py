@@ -61,6 +61,14 @@ def plot_cv(self: Any, *, ax: Axes | None = None) -> Axes:
     return draw_cv(path.best_rows(), path.along, ax)
 
 
+def check_one_choice(**choices: Any) -> None:
+    """For `at`, whose arguments are None unless given."""
+    if sum(value is not None for value in choices.values()) != 1:
+        raise ValueError(f"at takes one of {', '.join(f'{name}=' for name in choices)}.")
+    if choices.get("rule") is not None:
+        check_rule("rule", choices["rule"])
+
+
 def at_row(model: Model, row: int, **settings: Any) -> Model:
     fit = fit_of(model)
     moved = Fit.chosen(fit.training, replace(path_of(model), row=row), fit.details, span=fit.span)

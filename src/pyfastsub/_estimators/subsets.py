@@ -26,6 +26,7 @@ from pyfastsub._selection.criteria import CRITERIA, Criteria
 from pyfastsub._selection.path import Path, choose
 from pyfastsub._selection.validation import cross_validate
 from pyfastsub._solvers.candidates import Candidates, check_conflicts, check_requires
+from pyfastsub._solvers.proof import Proof
 from pyfastsub._solvers.scoring import Scoring
 from pyfastsub._solvers.subsets import SubsetProblem, Subsets
 
@@ -86,19 +87,45 @@ class SubsetModel(TransformerMixin, LinearModel):
     selected_, get_support = transforming.selected, transforming.get_support
     transform, get_feature_names_out = transforming.transform, transforming.get_feature_names_out
 
-    def at(self, size: int | None = None, rank: int = 1) -> Self:
-        """The fitted model for another row of `path_`. `size` defaults to this model's."""
+    def at(
+        self,
+        size: int | None = None,
+        rank: int = 1,
+        *,
+        criterion: str | None = None,
+        rule: str | None = None,
+    ) -> Self:
+        """The fitted model for another row of `path_`, with no new search.
+
+        Give its `size`, which defaults to this model's, and `rank`; or a `criterion`, or a `rule`
+        of cross-validation, to choose it. `optimal_` says whether the path proves that choice.
+        """
         fit, path = fit_of(self), paths.path_of(self)
-        size = int(path.columns["size"][path.row]) if size is None else size
-        integer(0)("size", size)
-        integer(1)("rank", rank)
-        row = subset_paths.find_row(path.columns["size"], size, rank, fit.details.why_no_size)
-        path = replace(path, row=row)
-        is_optimal, gap = subset_paths.verdict_on_row(path)
-        details = replace(fit.details, criterion=None, is_optimal=is_optimal, gap=gap)
+        if criterion == "cv":
+            criterion, rule = None, rule or "min"
+        if criterion is None and rule is None:
+            size = int(path.columns["size"][path.row]) if size is None else size
+        paths.check_one_choice(size=size if rank == 1 else rank, criterion=criterion, rule=rule)
         stepped_by = (fit.details.criterion or self.criterion).replace("cv", "aic")
+        scoring, proof = None, (fit.details.floor, fit.details.are_folds_proven)
+        if size is not None:
+            integer(0)("size", size)
+            integer(1)("rank", rank)
+            row = subset_paths.find_row(path.columns["size"], size, rank, fit.details.why_no_size)
+            proof = None, True
+        elif criterion is None:
+            row, criterion = path.row_by(str(rule)), "cv"
+        else:
+            one_of("auto", *CRITERIA, "cv")("criterion", criterion)
+            criterion, scoring = subset_paths.scoring_on(path, criterion, fit.details.floor)
+            row = scoring.winner(path.columns["size"], path.unexplained)
+        path = replace(path, row=row)
+        is_optimal, gap = subset_paths.verdict(path, scoring, *proof)
+        details = replace(fit.details, criterion=criterion, is_optimal=is_optimal, gap=gap)
         moved = _chosen_fit(fit.training, path, details)
-        return paths.with_fit(self, moved, size=size, criterion=stepped_by)
+        return paths.with_fit(
+            self, moved, size=int(path.columns["size"][row]), criterion=stepped_by
+        )
 
     def ols(self) -> OLS:
         """The classical table for the chosen terms. It assumes that they were fixed in advance."""
@@ -131,14 +158,14 @@ class SubsetModel(TransformerMixin, LinearModel):
         design, n_searches = training.design, 1 + len(sample.splits)
         rules = self.include, self.exclude, self.hierarchy, self.requires, self.conflicts
         candidates = Candidates.of(design, *rules)
-        problem = SubsetProblem(sample.whole, candidates)
+        problem = self._pose(sample.whole, candidates)
         criteria = Criteria.of(problem)
         criterion, scoring = self._scoring(problem, criteria)
         found = self._search(problem, scoring, n_searches, is_fold=False)
         searches = [found]
 
         def on_fold(train: QRSummary) -> Floats:
-            best = self._search(SubsetProblem(train, candidates), None, n_searches, is_fold=True)
+            best = self._search(self._pose(train, candidates), None, n_searches, is_fold=True)
             searches.append(best)
             return subset_paths.in_place_of(found, best)
 
@@ -151,14 +178,19 @@ class SubsetModel(TransformerMixin, LinearModel):
         path = choose(
             subset_paths.subset_path(design, problem, found, criteria), row, errors, self.rule
         )
-        is_optimal, gap = subset_paths.verdict(path, searches, scoring)
+        floor = found.floor if isinstance(found, Proof) else None
+        proof = floor, len(searches) > 1 and all(map(subset_paths.is_proven, searches))
+        is_optimal, gap = subset_paths.verdict(path, scoring, *proof)
         dependencies, kept = (
             subset_paths.dependencies_in(design, problem),
             _keep(design, path, sample.whole),
         )
-        details = Selection(criterion, is_optimal, gap, why_no_size, dependencies, *kept)
+        details = Selection(criterion, is_optimal, gap, why_no_size, dependencies, *kept, *proof)
         self._warn_if_stopped(searches, details)
         return _chosen_fit(training, path, details)
+
+    def _pose(self, summary: QRSummary, candidates: Candidates) -> SubsetProblem:
+        return SubsetProblem(summary, candidates)
 
     def _search(
         self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int, *, is_fold: bool

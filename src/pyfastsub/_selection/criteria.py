@@ -41,9 +41,9 @@ class Criteria:
     @classmethod
     def of(cls, problem: SubsetProblem) -> Self:
         summary, full = problem.summary, problem.core.basis
-        data = summary.n_rows, summary.centred, summary.tss, summary.log_weight
+        data = summary.n_rows, summary.centred, problem.total, summary.log_weight
         n_candidates = problem.n_columns - problem.min_size
-        return cls(*data, problem.min_size, n_candidates, full.rank, full.rss)
+        return cls(*data, problem.min_size, n_candidates, full.rank, problem.least_loss)
 
     def resolve(self, name: str) -> str:
         """The criterion that `name` means here."""

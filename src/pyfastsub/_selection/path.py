@@ -11,7 +11,9 @@ from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._runtime.caching import cached_property
 from pyfastsub._runtime.types import Floats
 from pyfastsub._selection.criteria import Criteria
-from pyfastsub._selection.validation import FoldErrors
+from pyfastsub._selection.validation import FoldErrors, row_by_rule
+
+_LOSSES = ("objective", "deviance", "rss")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +51,25 @@ class Path:
     def all_columns(self) -> dict[str, Any]:
         if self.criteria is None:
             return self.columns
-        unexplained = self.columns["rss"] / (self.criteria.tss or np.inf)
-        return self.columns | self.criteria.table(self.columns["size"], unexplained)
+        return self.columns | self.criteria.table(self.columns["size"], self.unexplained)
+
+    @property
+    def loss(self) -> str:
+        """The column that the solver minimised."""
+        return next(name for name in _LOSSES if name in self.columns)
+
+    @property
+    def unexplained(self) -> Floats:
+        """On a path with criteria, each loss as a share of the empty model's."""
+        total = self.criteria.tss if self.criteria else np.nan
+        shares: Floats = self.columns[self.loss] / (total or np.inf)
+        return shares
+
+    def row_by(self, rule: str) -> int:
+        """The row that this rule takes from the held-out errors."""
+        if "cv_se" not in self.columns:
+            raise ValueError("This model was not cross-validated. Fit it with cv=10.")
+        return row_by_rule(self.columns["cv_mse"], self.columns["cv_se"], rule)
 
     @property
     def along(self) -> str:

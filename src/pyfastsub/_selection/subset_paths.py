@@ -1,6 +1,5 @@
 """The path of a subset method, and what has been proven of the choice on it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,11 +23,11 @@ def subset_columns(design: Design, problem: SubsetProblem, subsets: Subsets) -> 
         "size": subsets.sizes,
         "rank": subsets.ranks,
         "terms": [tuple(map(names.__getitem__, terms)) for terms in sets],
-        "rss": subsets.unexplained * problem.summary.tss,
-        "r2": 1 - subsets.unexplained,
+        **problem.measures(subsets),
     }
     if isinstance(subsets, Proof):
-        columns |= {"optimal": subsets.optimal, "rss_bound": subsets.bounds * problem.summary.tss}
+        columns["optimal"] = subsets.optimal
+        columns[f"{problem.loss}_bound"] = subsets.bounds * problem.total
     return columns
 
 
@@ -65,18 +64,43 @@ def find_row(sizes: Ints, size: int, rank: int, why_no_size: str) -> int:
     return int(rows[rank - 1])
 
 
+def scoring_on(path: Path, name: str, floor: Floats | None) -> tuple[str, Scoring]:
+    """What a criterion's name means on this path, and its scoring of the sizes searched."""
+    if path.criteria is None:
+        raise ValueError("This model was stored by 0.1.0. Fit it again to choose by a criterion.")
+    name = path.criteria.resolve(name)
+    largest = path.columns["size"][-1] if floor is None else len(floor) - 1
+    return name, path.criteria.scoring(name, int(largest))
+
+
 def verdict_on_row(path: Path) -> tuple[bool, float]:
-    """Whether the chosen row is proven for its size and rank, and by how much its RSS may miss."""
+    """Whether the chosen row is proven for its size and rank, and by how much its loss may miss."""
     if "optimal" not in path.columns:
         return False, np.nan
-    rss, bound, is_optimal = (path.columns[c][path.row] for c in ("rss", "rss_bound", "optimal"))
-    return bool(is_optimal), float(rss - bound)
+    names = path.loss, f"{path.loss}_bound", "optimal"
+    loss, bound, is_optimal = (path.columns[name][path.row] for name in names)
+    return bool(is_optimal), float(loss - bound)
 
 
-def verdict(path: Path, searches: Sequence[Subsets], scoring: Scoring | None) -> tuple[bool, float]:
-    """Whether the choice is proven, and its gap. `searches` are on all rows, then the folds."""
-    proofs = [search for search in searches if isinstance(search, Proof)]
-    if proofs and scoring is not None:
-        return proofs[0].verdict(scoring, path.row)
+def verdict(
+    path: Path, scoring: Scoring | None, floor: Floats | None, are_folds_proven: bool
+) -> tuple[bool, float]:
+    """Whether the choice by `scoring`, or else by cross-validation, is proven; and its gap.
+
+    `floor` is that of the search's `Proof`.
+    """
     is_optimal, gap = verdict_on_row(path)
-    return is_optimal and all(proof.optimal[proof.ranks == 1].all() for proof in proofs), gap
+    if scoring is None:
+        return is_optimal and are_folds_proven, gap
+    if floor is None:
+        return False, np.nan
+    size = path.columns["size"][path.row]
+    score = float(scoring.scores(size, path.unexplained[path.row]))
+    gap = scoring.gap(score, floor)
+    smaller = (scoring.slope * floor + scoring.offset)[:size]  # would win a tie
+    return is_optimal and not gap and not (smaller <= score).any(), gap
+
+
+def is_proven(search: Subsets) -> bool:
+    """Whether the best of every size is."""
+    return isinstance(search, Proof) and bool(search.optimal[search.ranks == 1].all())

@@ -53,18 +53,22 @@ class FoldErrors:
         return {"cv_mse": self.mse, "cv_se": self.se}
 
     def choose(self, rule: str | None) -> int:
-        """The simplest candidate with the least error, or within one standard error of that."""
-        best = int(np.where(np.isnan(self.mse), np.inf, self.mse).argmin())
-        if np.isnan(self.mse[best]):
-            raise ValueError("No candidate can be fitted on every training set. Use more folds.")
-        if rule != "1se":
-            return best
-        if len(self.errors) == 1:
-            raise ValueError(
-                "rule='1se' needs a standard error, which one validation set does not give. "
-                "Use rule='min' or several folds."
-            )
-        return within_one_se(self.mse, self.se, best)
+        return row_by_rule(self.mse, self.se, rule)
+
+
+def row_by_rule(mse: Floats, se: Floats, rule: str | None) -> int:
+    """The simplest candidate with the least error, or within one standard error of that."""
+    best = int(np.where(np.isnan(mse), np.inf, mse).argmin())
+    if np.isnan(mse[best]):
+        raise ValueError("No candidate can be fitted on every training set. Use more folds.")
+    if rule != "1se":
+        return best
+    if np.isnan(se[best]):
+        raise ValueError(
+            "rule='1se' needs a standard error, which one validation set does not give. "
+            "Use rule='min' or several folds."
+        )
+    return within_one_se(mse, se, best)
 
 
 def within_one_se(mse: Floats, se: Floats, best: int) -> int:

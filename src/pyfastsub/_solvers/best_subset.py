@@ -10,9 +10,9 @@ from pyfastsub._runtime.allowance import Allowance
 from pyfastsub._runtime.executors import Parts
 from pyfastsub._runtime.threads import keep_alive
 from pyfastsub._runtime.types import Floats
-from pyfastsub._solvers.feasibility import least_work, refuse_if_hopeless
-from pyfastsub._solvers.proof import Goal, Models, Proof, Search
-from pyfastsub._solvers.subsets import SubsetProblem
+from pyfastsub._solvers.feasibility import refuse_if_hopeless
+from pyfastsub._solvers.proof import Goal, Proof, Search
+from pyfastsub._solvers.subsets import LocalSearch, Models, SubsetProblem
 
 # Of the allowance: for a straight attempt at the proof, and of the rest for the local search.
 _SHARE_FOR_ATTEMPT = 0.2
@@ -32,7 +32,7 @@ def best_subsets(problem: SubsetProblem, goal: Goal, allowance: Allowance) -> Pr
     """Search until the goal is proven or the allowance is spent."""
     if allowance.is_unlimited:
         refuse_if_hopeless(problem, goal, allowance.reach)
-    local = _core.LocalSearch(problem.core, goal.max_size, goal.target)
+    local = problem.local_search(goal.max_size, goal.target)
     start = Search.starting_from(problem, goal, local.start(*allowance.for_start(), keep_alive))
     with allowance.bar:
         search, left, guesses = _attempt(start, local, allowance)
@@ -55,7 +55,7 @@ def best_subsets(problem: SubsetProblem, goal: Goal, allowance: Allowance) -> Pr
 
 
 def _attempt(
-    search: Search, local: _core.LocalSearch, allowance: Allowance
+    search: Search, local: LocalSearch, allowance: Allowance
 ) -> tuple[Search, Parts, Models]:
     """Go straight for the proof. Also returns the parts left, and the local search's models."""
     left, guesses = search.problem.whole(search.goal.max_size), search.models
@@ -76,7 +76,7 @@ def _attempt(
     return search, left, guesses
 
 
-def _explore(search: Search, local: _core.LocalSearch, allowance: Allowance) -> Search:
+def _explore(search: Search, local: LocalSearch, allowance: Allowance) -> Search:
     """Local search for the choice and then for all sizes, in turns, until it finds nothing more."""
     stops_early = allowance.is_repeatable and _is_beyond(search, allowance)
     share = allowance.set_aside(_SHARE_FOR_LOCAL_SEARCH, _MOST_LOCAL_SEARCH / (1 + 4 * stops_early))
@@ -99,7 +99,7 @@ def _polish(search: Search) -> Search:
     if (scoring := search.goal.scoring) is None:
         return search
     terms, _ = search.winner(scoring)
-    return search.including([_core.polish(search.problem.core, terms, scoring.arrays, keep_alive)])
+    return search.including([search.problem.polish(terms, scoring.arrays)])
 
 
 def _narrow(search: Search, allowance: Allowance) -> tuple[Search, Floats]:
@@ -110,10 +110,10 @@ def _narrow(search: Search, allowance: Allowance) -> tuple[Search, Floats]:
     sized to take several times the work of the last, so that the earlier ones add little.
     """
     problem, floor = search.problem, np.zeros(len(search.limits))
-    full_rss, highest = problem.core.basis.rss, min(search.limits.max(), 1)
-    if _is_beyond(search, allowance) and not full_rss:
+    least_loss, highest = problem.least_loss, min(search.limits.max(), 1)
+    if _is_beyond(search, allowance) and not least_loss:
         return search, floor
-    slack = math.log(highest / full_rss) if 0 < full_rss < highest else 0
+    slack = math.log(highest / least_loss) if 0 < least_loss < highest else 0
     slack, step, last_work = slack * 1.1, slack / 10, _LEAST_RUNG / _GROWTH_PER_RUNG
     price = math.log(problem.summary.n_rows) / problem.summary.n_rows  # of a column, by BIC
     while (floor < search.limits).any() and allowance.work_left > last_work:
@@ -147,11 +147,11 @@ def _narrow(search: Search, allowance: Allowance) -> tuple[Search, Floats]:
 def _is_beyond(search: Search, allowance: Allowance) -> bool:
     """Whether a table with more columns than rows has far too many subsets for the allowance."""
     problem, goal = search.problem, search.goal
-    if allowance.is_unlimited or not problem.core.basis.is_wide:
+    if allowance.is_unlimited or not problem.is_unbounded:
         return False
     # A perfect fit rules out the larger sizes.
     largest = int(np.flatnonzero(search.limits > 1e4 * _core.PERFECT_FIT).max(initial=0)) + 1
-    work = least_work(problem, goal.exhaustive, min(largest, goal.largest_wanted))
+    work = problem.least_work(goal.exhaustive, min(largest, goal.largest_wanted))
     return work > 10 * allowance.work_left
 
 

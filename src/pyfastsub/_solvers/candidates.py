@@ -127,7 +127,8 @@ class _Rules:
         if clash := barred.intersection(included):
             term = min(clash)
             how = self._why(included[term], term, "is in include")
-            raise ValueError(f"{how}, but {self._name(term)} is in exclude. Choose one.")
+            also = " and also" if term in wanted else f", but {self._name(term)} is"
+            raise ValueError(f"{how}{also} in exclude. Choose one.")
         for group in self.conflicts:
             inside = [term for term in group if term in included]
             if len(inside) > 1:
@@ -169,7 +170,8 @@ class _Rules:
 
     def _why(self, term: int, needed: int, said_of_term: str = "") -> str:
         """In words, how one term comes to need another."""
-        found, steps = self._needed_by(term), []
+        found = self._needed_by(term)
+        steps: list[str] = []
         while needed != term:
             is_required = needed in self.required.get(found[needed], ())
             verb = "requires" if is_required else "by hierarchy needs"

@@ -2,7 +2,6 @@
 
 import math
 
-from pyfastsub import _core
 from pyfastsub._runtime.warning import warn
 from pyfastsub._solvers.proof import Goal
 from pyfastsub._solvers.subsets import SubsetProblem
@@ -14,29 +13,24 @@ _QUICK_COLUMNS = 60
 _NO_DEPENDENCIES = "factors in place of full sets of dummies, and no redundant columns"
 
 
-def least_work(problem: SubsetProblem, exhaustive: bool, max_size: int) -> float:
-    """An estimate of the work that the search cannot avoid."""
-    return _core.least_work(problem.core, exhaustive, max_size)
-
-
 def is_quick(problem: SubsetProblem, goal: Goal) -> bool:
     """Whether every size can be proven in about a second, or in the time of the choice alone."""
     if goal.exhaustive or problem.n_columns - problem.min_size <= _QUICK_COLUMNS:
         most = _HOPELESS_WORK if goal.exhaustive else _QUICK_WORK
-        return least_work(problem, goal.exhaustive, goal.max_size) <= most
+        return problem.least_work(goal.exhaustive, goal.max_size) <= most
     # A few wide terms take a factorisation for each set of them.
     n_wide = sum(width > 1 for width in problem.widths)
     if len(problem.widths) <= _QUICK_COLUMNS // 2 and n_wide + math.log2(
         problem.n_columns**3 / 20
     ) <= math.log2(_QUICK_WORK):
         return True
-    return least_work(problem, True, goal.max_size) <= _QUICK_WORK
+    return problem.least_work(True, goal.max_size) <= _QUICK_WORK
 
 
 def refuse_if_hopeless(problem: SubsetProblem, goal: Goal, reach: float) -> None:
     """For a search without a limit. `reach` is how many machines' work is worth trying."""
     largest, full = goal.largest_wanted, problem.core.basis
-    work, most_work = least_work(problem, goal.exhaustive, largest), _HOPELESS_WORK * reach
+    work, most_work = problem.least_work(goal.exhaustive, largest), _HOPELESS_WORK * reach
     dependencies = f"each of {len(full.dependencies)} linear dependencies multiplies the work"
     if work <= most_work:
         if work > _COMFORTABLE_WORK and full.dependencies and not (full.is_wide or goal.exhaustive):
@@ -44,10 +38,10 @@ def refuse_if_hopeless(problem: SubsetProblem, goal: Goal, reach: float) -> None
             warn(message, UserWarning)
         return
     feasible = problem.min_size
-    while least_work(problem, goal.exhaustive, feasible + 1) <= _COMFORTABLE_WORK:
+    while problem.least_work(goal.exhaustive, feasible + 1) <= _COMFORTABLE_WORK:
         feasible += 1
     cures = [f"max_size={feasible}", "a time_limit, which returns the best found"]
-    if least_work(problem, False, largest) <= most_work:
+    if problem.least_work(False, largest) <= most_work:
         cures.insert(0, "method='bound'")
         cause = "method='exhaustive' would score every one of them"
     elif not full.is_wide:

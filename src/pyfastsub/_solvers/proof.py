@@ -9,9 +9,7 @@ from pyfastsub import _core
 from pyfastsub._runtime.executors import Parts, Turn
 from pyfastsub._runtime.types import Bools, Floats, Ints, Listener
 from pyfastsub._solvers.scoring import Scoring
-from pyfastsub._solvers.subsets import SubsetProblem, Subsets
-
-Models = list[_core.Model]  # whose loss is the share of the TSS that is unexplained
+from pyfastsub._solvers.subsets import Models, SubsetProblem, Subsets
 
 _TIE = 2.0**-38  # the core ranks models that are this close by their terms
 
@@ -63,8 +61,7 @@ class Search:
 
     def work(self, parts: Parts, turn: Turn, listener: Listener) -> tuple[Parts, Models, float]:
         incumbents = self.goal.incumbents(self.limits, self.models)
-        core, exhaustive = self.problem.core, self.goal.exhaustive
-        left, work = _core.search(core, exhaustive, incumbents, parts, *turn, listener)
+        left, work = self.problem.search(self.goal.exhaustive, incumbents, parts, turn, listener)
         return left, self.within_limits(incumbents.models()), work
 
     def including(self, findings: Models) -> Self:
@@ -85,12 +82,10 @@ class Search:
     def finished(self) -> tuple[Self, Floats]:
         """With the floor. Which of the models that share a span was found depends on rounding and
         on timing, so each gives way to the first, and the floor rises by that rounding."""
-        floor, core = self.floor([]), self.problem.core
-        if self.goal.n_best > 1 or not core.basis.dependencies:
+        floor, problem = self.floor([]), self.problem
+        if self.goal.n_best > 1 or not problem.core.basis.dependencies:
             return self, floor
-        models = [
-            _core.first_of_span(core, m) if m.loss <= floor[m.size] else m for m in self.models
-        ]
+        models = [problem.first_of_span(m) if m.loss <= floor[m.size] else m for m in self.models]
         pairs = zip(models, self.models, strict=True)
         rise = max((new.loss / old.loss for new, old in pairs if old.loss), default=1)
         return type(self)(self.problem, self.goal, self.limits, models), floor * max(rise, 1)
@@ -104,7 +99,7 @@ class Search:
 @dataclass(frozen=True, eq=False)
 class Proof(Subsets):
     """Subsets, and for each size a `floor`: any model of that size that is not listed, if it
-    would rank among them, leaves at least this share of the TSS unexplained."""
+    would rank among them, leaves at least this share of the total unexplained."""
 
     floor: Floats
     is_complete: bool
@@ -118,7 +113,7 @@ class Proof(Subsets):
         subsets = sizes, problem.fit(terms).scaled, unexplained, terms
         full = problem.core.basis
         is_independent = not (full.is_wide or full.dependencies)
-        floor = np.maximum(floor, full.rss * (1 - 1e-9) if is_independent else 0)
+        floor = np.maximum(floor, problem.least_loss * (1 - 1e-9) if is_independent else 0)
         floor[: problem.min_size + 1] = np.inf  # There is one model of this size, and none smaller.
         if is_independent and sizes[-1] == full.rank:
             floor[full.rank] = np.inf
@@ -133,11 +128,3 @@ class Proof(Subsets):
     def optimal(self) -> Bools:
         """The rows that no unseen model could beat, or tie with and then come before."""
         return self.unexplained * (1 + _TIE) < self.floor[self.sizes]
-
-    def verdict(self, scoring: Scoring, row: int) -> tuple[bool, float]:
-        """Whether this row is proven to have the best score, and how far another could beat it."""
-        size = self.sizes[row]
-        score = float(scoring.slope[size] * self.unexplained[row] + scoring.offset[size])
-        gap = scoring.gap(score, self.floor)
-        smaller = (scoring.slope * self.floor + scoring.offset)[:size]  # would win a tie
-        return not gap and bool(self.optimal[row]) and not (smaller <= score).any(), gap

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from pyfastsub import _core
-from pyfastsub._runtime.threads import keep_alive
 from pyfastsub._runtime.types import Floats
 from pyfastsub._solvers.scoring import Scoring
 from pyfastsub._solvers.subsets import SubsetProblem, Subsets
@@ -34,10 +32,8 @@ def stepwise_path(
         )
     else:
         reach = problem.largest_size(None)
-    steps = _core.stepwise_path(
-        problem.core, _scores(scoring, reach, summary.n_rows), forward, swaps, largest, keep_alive
-    )
-    return problem.fit(steps)
+    scores = _scores(scoring, reach, summary.n_rows)
+    return problem.fit(problem.steps(scores, forward, swaps, largest))
 
 
 def _scores(scoring: Scoring | None, reach: int, n_rows: int) -> tuple[Floats, Floats]:

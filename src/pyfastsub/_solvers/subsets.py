@@ -1,22 +1,36 @@
 """What the subset solvers share: a summary and a set of terms, posed for the core."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from pyfastsub import _core
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._runtime.caching import cached_property
+from pyfastsub._runtime.executors import Parts, Turn
 from pyfastsub._runtime.threads import keep_alive
-from pyfastsub._runtime.types import Floats, Ints
+from pyfastsub._runtime.types import Floats, Ints, Listener
 from pyfastsub._solvers.candidates import Candidates, Columns
+
+Models = list[_core.Model]
+Scores = tuple[Floats, Floats]  # a `Scoring`, as the core takes it
+
+
+class LocalSearch(Protocol):
+    """Finds good models of every size, within an amount of work and of seconds."""
+
+    def start(self, work: float, seconds: float, listener: Listener, /) -> Models: ...
+
+    def improve(
+        self, work: float, seconds: float, all_sizes: bool, listener: Listener, /
+    ) -> Models: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Subsets:
-    """Fitted subsets, by size and then rank. `unexplained` is the RSS as a share of the TSS."""
+    """Fitted subsets, by size and then rank. `unexplained` is the loss as a share of the total."""
 
     sizes: Ints
     scaled: Floats
@@ -30,13 +44,18 @@ class Subsets:
 
 @dataclass(frozen=True, eq=False)
 class SubsetProblem:
-    """A choice among terms on one set of rows.
+    """A choice among terms on one set of rows, by least squares.
+
+    A subclass brings another loss by overriding what stands under "The loss". The rules, the ranks,
+    the search's budget and the proof stay as they are.
 
     The core gives each term columns of its own, so every borrowed sum is a further column there.
     """
 
     summary: QRSummary
     candidates: Candidates
+
+    loss: ClassVar[str] = "rss"  # as `path_` calls it
 
     @cached_property
     def core(self) -> _core.Problem:
@@ -71,10 +90,56 @@ class SubsetProblem:
         """All of the work, as a list of parts."""
         return [self.core.whole(max_size)]
 
+    # The loss
+
+    @property
+    def total(self) -> float:
+        """That of the model with no columns. The core measures every loss as a share of it."""
+        return self.summary.tss
+
+    @property
+    def least_loss(self) -> float:
+        """That of the model with all the columns, as such a share."""
+        return self.core.basis.rss
+
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether there are so many columns that no bound rules subsets out."""
+        return self.core.basis.is_wide
+
     def fit(self, models: Sequence[Sequence[int]]) -> Subsets:
-        """Fit each list of terms by QR."""
+        """Fit each list of terms."""
         sizes, scaled, unexplained = self.core.fit(models, keep_alive)
         return Subsets(sizes, self.on_design(scaled), unexplained, models)
+
+    def measures(self, subsets: Subsets) -> dict[str, Any]:
+        """The columns of a table that say how well these fit."""
+        return {"rss": subsets.unexplained * self.total, "r2": 1 - subsets.unexplained}
+
+    def steps(self, scores: Scores, forward: bool, swaps: bool, max_size: int) -> list[list[int]]:
+        return _core.stepwise_path(self.core, scores, forward, swaps, max_size, keep_alive)
+
+    def local_search(self, max_size: int, target: Scores | None) -> LocalSearch:
+        return _core.LocalSearch(self.core, max_size, target)
+
+    def polish(self, terms: Sequence[int], scores: Scores) -> _core.Model:
+        """The model that no added, dropped or swapped term improves, reached from this one."""
+        return _core.polish(self.core, terms, scores, keep_alive)
+
+    def first_of_span(self, model: _core.Model) -> _core.Model:
+        return _core.first_of_span(self.core, model)
+
+    def search(
+        self, exhaustive: bool, best: _core.Incumbents, parts: Parts, turn: Turn, listener: Listener
+    ) -> tuple[Parts, float]:
+        """Offers models to `best`, and returns the parts that are left and the work done."""
+        return _core.search(self.core, exhaustive, best, parts, *turn, listener)
+
+    def least_work(self, exhaustive: bool, max_size: int) -> float:
+        """An estimate of the work that the search cannot avoid."""
+        return _core.least_work(self.core, exhaustive, max_size)
+
+    # The core's columns
 
     def on_design(self, scaled: Floats) -> Floats:
         """From coefficients on the core's columns to those on the design's, in the last axis."""
@@ -96,4 +161,4 @@ class SubsetProblem:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached."""
-        return {"summary": self.summary, "candidates": self.candidates}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
