@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "bindings/arrays.hpp"
 #include "bindings/unlocked.hpp"
 #include "linear/least_squares.hpp"
 #include "linear/term_fit.hpp"
@@ -22,25 +23,10 @@
 namespace pyfastsub {
 namespace {
 
-using Array = py::array_t<double, py::array::c_style>;
 using Parts = std::vector<Subproblem>;
 using Models = std::vector<Model>;
-using Scoring = std::pair<Array, Array>;
 
-template <class T>
-py::array_t<T> to_array(const std::vector<T>& values) {
-  return py::array_t<T>(static_cast<py::ssize_t>(values.size()), values.data());
-}
-
-std::vector<double> to_vector(const Array& values) {
-  return {values.data(), values.data() + values.size()};
-}
-
-Criterion criterion_of(const Scoring& scoring) {
-  return {to_vector(scoring.first), to_vector(scoring.second)};
-}
-
-std::optional<Criterion> criterion_of(const std::optional<Scoring>& scoring) {
+std::optional<Criterion> criterion_if(const std::optional<Scoring>& scoring) {
   return scoring ? std::optional(criterion_of(*scoring)) : std::nullopt;
 }
 
@@ -114,7 +100,8 @@ void bind_problem(py::module_& module) {
                                  bool swaps, int max_size, const py::function& listener) {
     const Criterion criterion = criterion_of(scoring);
     return unlocked(listener, [&](Heartbeat& heartbeat) {
-      return stepwise_path(problem, criterion, forward, swaps, max_size, heartbeat);
+      return stepwise_path({problem, swaps || !forward, heartbeat}, criterion, forward, swaps,
+                           max_size);
     });
   });
 
@@ -142,7 +129,7 @@ void bind_local_search(py::module_& module) {
   py::class_<LocalSearch>(module, "LocalSearch")
       .def(
           py::init([](const Problem& problem, int max_size, const std::optional<Scoring>& scoring) {
-            return std::make_unique<LocalSearch>(problem, max_size, criterion_of(scoring));
+            return std::make_unique<LocalSearch>(problem, max_size, criterion_if(scoring));
           }),
           py::keep_alive<1, 2>())
       .def("start",
@@ -187,7 +174,7 @@ void bind_search(py::module_& module) {
       .def(py::init([](int n_best, const Array& ceiling, const std::optional<Scoring>& scoring,
                        Models models) {
         auto incumbents =
-            std::make_unique<Incumbents>(Goal{n_best, to_vector(ceiling), criterion_of(scoring)});
+            std::make_unique<Incumbents>(Goal{n_best, to_vector(ceiling), criterion_if(scoring)});
         if (const auto& criterion = incumbents->goal().criterion) {
           // The best first, since each better one moves every limit.
           std::ranges::sort(models, {}, [&](const Model& model) {

@@ -3,12 +3,11 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <cstddef>
 #include <cstdint>
 
 #include "base/matrix.hpp"
+#include "kernels/ceiling.hpp"
 #include "kernels/node.hpp"
 #include "simd/floats.hpp"
 #include "simd/target.hpp"
@@ -16,8 +15,6 @@
 #include "tree/work_pool.hpp"
 
 PYFASTSUB_BEGIN_KERNELS
-
-constexpr float kFloatRoundoff = 0x1p-24F;
 
 // What ScaledNode holds for each column.
 enum Vector : std::uint8_t {
@@ -30,28 +27,10 @@ enum Vector : std::uint8_t {
   kVectors
 };
 
-// The sum over k < count of weights[k * weight_step] times the vector at rows + k * row_step.
-[[gnu::always_inline]] inline Floats combine(const float* rows, std::ptrdiff_t row_step,
-                                             const float* weights, std::ptrdiff_t weight_step,
-                                             int count) {
-  std::array<Floats, 4> partial{};  // hides the latency of the additions
-  for (; count >= 4; count -= 4) {
-    for (Floats& total : partial) {
-      total += *weights * load(rows);
-      rows += row_step;
-      weights += weight_step;
-    }
-  }
-  for (; count > 0; --count, rows += row_step, weights += weight_step) {
-    partial[0] += *weights * load(rows);
-  }
-  return partial[0] + (partial[1] + partial[2] + partial[3]);
-}
-
 class ScaledNode {
  public:
   ScaledNode(int n_columns, Worker& worker)
-      : worker_(worker), scales_(1, n_columns), vectors_(kVectors, n_columns) {}
+      : ceiling_(worker), scales_(1, n_columns), vectors_(kVectors, n_columns) {}
 
   // Now and then gives the node a new ceiling.
   void assign(Node& node) {
@@ -78,9 +57,8 @@ class ScaledNode {
   }
 
  private:
-  // These affect only the speed, and each has a broad optimum.
+  // This affects only the speed, and has a broad optimum.
   static constexpr int kCeilingLifetime = 2;  // in nodes
-  static constexpr float kPivotScale = 1.9F;
 
   void normalise(const Node& node) {
     count_ = node.n_free();
@@ -114,37 +92,11 @@ class ScaledNode {
     }
   }
 
-  // A Cholesky factorisation of L - H that chooses each L_j as it reaches it, and so cannot fail.
-  // A larger pivot raises L_j and a smaller one raises those still to come; the choice keeps L low
-  // on the undecided columns, where alone it weakens the bound.
   void compute_ceiling(Node& node) {
-    const float* undecided = node.memory[Node::kUndecidedRow];
-    const float safety = 1 + (kFloatRoundoff * count_ * (count_ + 8));
-    factor_.reshape(count_ + 1, count_);
-    const std::ptrdiff_t stride = factor_.stride();
-    for (int column = count_ - 1; column >= 0; --column) {
-      // Earlier steps come first in the sum, since the latest is not ready as soon.
-      const float* done = factor_[count_ - 1];
-      float* row = factor_[column];
-      Floats spread{};
-      for (int start = 0; start <= column; start += kFloatLanes) {
-        const Floats entries =
-            load(correlations_[column] + start) +
-            combine(done + start, -stride, done + column, -stride, count_ - 1 - column);
-        store(row + start, entries);
-        spread += first_lanes(entries * entries * load(undecided + start), column - start);
-      }
-      const float pivot = 1e-3F + (kPivotScale * std::sqrt(sum(spread) / undecided[column]));
-      const float deviation = vectors_[kDeviation][column];
-      node.memory[Node::kCeilingRow][column] =
-          (row[column] + pivot) * safety * deviation * deviation;
-      const float scale = 1 / std::sqrt(pivot);
-      for (int start = 0; start < column; start += kFloatLanes) {
-        store(row + start, load(row + start) * scale);
-      }
-      if (column % 64 == 63) {
-        worker_.poll();
-      }
+    float* ceiling = node.memory[Node::kCeilingRow];
+    ceiling_.find(correlations_, count_, node.memory[Node::kUndecidedRow], ceiling);
+    for (int column = 0; column < count_; ++column) {
+      ceiling[column] = ceiling[column] * at(kDeviation, column) * at(kDeviation, column);
     }
   }
 
@@ -160,12 +112,11 @@ class ScaledNode {
     }
   }
 
-  Worker& worker_;
+  Ceiling ceiling_;
   int count_ = 0;
   Matrix<double> scales_;
   Matrix<float> vectors_;
   Matrix<float> correlations_;  // H, scaled
-  Matrix<float> factor_;        // of L - H
 };
 
 PYFASTSUB_END_KERNELS

@@ -153,16 +153,8 @@ class Planner {
 
   // Whether a model of this size could have terms that come before those of a perfect incumbent.
   bool could_win_tie(int size) const {
-    Terms free = reduced_.terms;
-    std::ranges::sort(free);
-    Terms earliest = reduced_.fixed_terms;
-    int room = size - n_fixed();
-    for (auto term = free.begin(); term != free.end() && room > 0; ++term) {
-      earliest.push_back(*term);
-      room -= problem_.rules.dependents(*term).empty() ? 1 : 0;  // one that is needed may be idle
-    }
-    std::ranges::sort(earliest);
-    return incumbents_.could_displace(earliest, size);
+    return incumbents_.could_displace(
+        problem_.rules.earliest(reduced_.fixed_terms, reduced_.terms, size - n_fixed()), size);
   }
 
   void close_unreachable_sizes() {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <numbers>
@@ -21,6 +22,24 @@ constexpr double kRounder = 0x1.8p52;
 
 inline Vec min(Vec a, Vec b) { return a < b ? a : b; }
 inline Vec max(Vec a, Vec b) { return a > b ? a : b; }
+inline Vec abs(Vec value) {
+  return reinterpret_cast<Vec>(reinterpret_cast<Bits>(value) & INT64_MAX);
+}
+
+inline Vec sqrt(Vec value) {
+  for (int lane = 0; lane < kLanes; ++lane) {
+    value[lane] = std::sqrt(value[lane]);
+  }
+  return value;
+}
+
+inline double largest(Vec value) {
+  double most = value[0];
+  for (int lane = 1; lane < kLanes; ++lane) {
+    most = value[lane] <= most ? most : value[lane];
+  }
+  return most;
+}
 
 // Takes the even and the odd powers apart, which halves the chain of dependent operations.
 template <std::size_t kCount>

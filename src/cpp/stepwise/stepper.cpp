@@ -5,59 +5,20 @@
 #include <utility>
 
 namespace pyfastsub {
-namespace {
 
-void flip(Choice& choice) { choice = choice == Choice::kIn ? Choice::kOut : Choice::kIn; }
-
-}  // namespace
-
-Stepper::Stepper(const Problem& problem, bool reversible, Heartbeat& heartbeat)
-    : problem_(problem),
-      rules_(problem.rules),
-      heartbeat_(heartbeat),
-      reversible_(reversible || problem.may_overlap ||
-                  std::ranges::any_of(problem.terms, &Term::is_bulky)) {
+Stepper::Stepper(const Problem& problem, std::unique_ptr<Fits> fits)
+    : problem_(problem), rules_(problem.rules), fits_(std::move(fits)) {
   go_to(terms_in(rules_.start()));
-}
-
-double Stepper::work() const {
-  double total = 0;
-  for (const auto& [bulky, sweep] : sweeps_) {
-    total += sweep.work();
-  }
-  return total;
-}
-
-TermSweep& Stepper::sweep_for(const Choices& choices) {
-  Terms bulky = terms_in(choices);
-  std::erase_if(bulky, [&](int term) { return !problem_.terms[term].is_bulky; });
-  TermSweep& sweep =
-      sweeps_.try_emplace(bulky, problem_, bulky, reversible_, heartbeat_).first->second;
-  sweep.follow(choices);
-  return sweep;
 }
 
 void Stepper::go_to(const Terms& terms) {
   choices_ = rules_.only(terms);
-  sweep_ = &sweep_for(choices_);
+  fits_->go_to(choices_);
 }
 
 void Stepper::toggle(int term) {
   flip(choices_[term]);
-  if (problem_.terms[term].is_bulky) {
-    sweep_ = &sweep_for(choices_);
-  } else {
-    sweep_->toggle(term);
-  }
-}
-
-Outcome Stepper::after_toggling(int term) {
-  if (!problem_.terms[term].is_bulky) {
-    return sweep_->after_toggling(term);
-  }
-  Choices other = choices_;
-  flip(other[term]);
-  return sweep_for(other).outcome();
+  fits_->toggle(choices_, term);
 }
 
 // Subtraction cannot resolve an RSS below the rounding error of the present one.
@@ -128,11 +89,11 @@ Move Stepper::best_swap(const Criterion& criterion, bool any_width, Move best,
     }
     const auto may_replace_it = [&](int term) { return rules_.may_enter(choices_, term, leaving); };
     // One column for another takes no update, unless an aliased one would step in.
-    const bool scans =
-        width(leaving) == 1 && (!problem_.may_overlap || after_toggling(leaving).size < size());
+    const bool scans = fits_->sweep() != nullptr && width(leaving) == 1 &&
+                       (!problem_.may_overlap || after_toggling(leaving).size < size());
     if (scans && criterion.allows(size())) {
       const auto bar = [&] { return criterion.loss_at(size(), best.score * (1 - kTie)); };
-      sweep_->scan_swaps(leaving, bar(), [&](int entering, double rss) {
+      fits_->sweep()->scan_swaps(leaving, bar(), [&](int entering, double rss) {
         if (may_replace_it(entering)) {
           best.consider({leaving, entering, score_of(criterion, {size(), rss})}, filter);
         }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <functional>
-#include <map>
+#include <memory>
 
 #include "base/heartbeat.hpp"
 #include "linear/problem.hpp"
-#include "stepwise/term_sweep.hpp"
+#include "stepwise/fits.hpp"
 #include "tree/model.hpp"
 
 namespace pyfastsub {
@@ -35,13 +35,16 @@ class Stepper {
  public:
   using Filter = Move::Filter;
 
-  // Starts from the included terms. `reversible` allows removals and swaps.
-  Stepper(const Problem& problem, bool reversible, Heartbeat& heartbeat);
+  // Starts from the included terms.
+  Stepper(const Problem& problem, std::unique_ptr<Fits> fits);
+  // By least squares.
+  Stepper(const Problem& problem, bool reversible, Heartbeat& heartbeat)
+      : Stepper(problem, std::make_unique<SweptFits>(problem, reversible, heartbeat)) {}
 
   Model model() const { return {terms_in(choices_), size(), rss()}; }
-  int size() const { return sweep_->outcome().size; }
-  double rss() const { return sweep_->outcome().rss; }
-  double work() const;
+  int size() const { return fits_->outcome().size; }
+  double rss() const { return fits_->outcome().rss; }
+  double work() const { return fits_->work(); }
 
   // The move of each kind that leaves the lowest score, if it passes the filter and beats `best`.
   // Unless `any_width`, a term is swapped only for one of its own width.
@@ -61,9 +64,8 @@ class Stepper {
   void descend(const Criterion& criterion);
 
  private:
-  TermSweep& sweep_for(const Choices& choices);
   void toggle(int term);
-  Outcome after_toggling(int term);
+  Outcome after_toggling(int term) { return fits_->after_toggling(choices_, term); }
   Move best_replacement(const Criterion& criterion, int leaving, const Terms& rivals, Move best,
                         const Filter& filter);
   Terms idle_needs();
@@ -73,11 +75,8 @@ class Stepper {
 
   const Problem& problem_;
   const Rules& rules_;
-  Heartbeat& heartbeat_;
-  bool reversible_;
+  std::unique_ptr<Fits> fits_;
   Choices choices_;
-  std::map<Terms, TermSweep> sweeps_;  // by the bulky terms inside
-  TermSweep* sweep_ = nullptr;
 };
 
 template <class AnyStepper>

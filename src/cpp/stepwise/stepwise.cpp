@@ -6,9 +6,8 @@
 
 namespace pyfastsub {
 
-std::vector<Terms> stepwise_path(const Problem& problem, const Criterion& criterion, bool forward,
-                                 bool swaps, int max_size, Heartbeat& heartbeat) {
-  Stepper stepper(problem, swaps || !forward, heartbeat);
+std::vector<Terms> stepwise_path(Stepper stepper, const Criterion& criterion, bool forward,
+                                 bool swaps, int max_size) {
   if (!forward) {
     stepper.fill(criterion);
   }

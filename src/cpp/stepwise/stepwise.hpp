@@ -3,15 +3,14 @@
 
 #include <vector>
 
-#include "base/heartbeat.hpp"
-#include "linear/problem.hpp"
+#include "stepwise/stepper.hpp"
 #include "tree/model.hpp"
 
 namespace pyfastsub {
 
 // One model per step, smallest first, up to `max_size`. Each step leaves the lowest score, and none
 // goes to a size that the criterion does not allow. With `swaps`, best-swap descent follows each.
-std::vector<Terms> stepwise_path(const Problem& problem, const Criterion& criterion, bool forward,
-                                 bool swaps, int max_size, Heartbeat& heartbeat);
+std::vector<Terms> stepwise_path(Stepper stepper, const Criterion& criterion, bool forward,
+                                 bool swaps, int max_size);
 
 }  // namespace pyfastsub

@@ -90,10 +90,10 @@ bool Incumbents::holds(const Terms& terms) const {
   return held_.contains(terms);
 }
 
-bool Incumbents::could_displace(const Terms& terms, int size) const {
+bool Incumbents::could_displace(const Terms& terms, int size, double least_loss) const {
   const std::scoped_lock lock(mutex_);
   const std::set<Model, Better>& best = best_[size];
-  return best.size() < goal_.n_best || best.rbegin()->loss > 0 ||
+  return best.size() < goal_.n_best || best.rbegin()->loss > least_loss ||
          comes_first(terms, best.rbegin()->terms);
 }
 

@@ -33,8 +33,9 @@ class Incumbents {
 
   bool offer(Model model);  // says whether it was taken
   bool holds(const Terms& terms) const;
-  // False if the models of this size fit perfectly and all come before these sorted terms.
-  bool could_displace(const Terms& terms, int size) const;
+  // False if the models of this size have the least loss that any can, and all come before these
+  // sorted terms.
+  bool could_displace(const Terms& terms, int size, double least_loss = 0) const;
 
   // A model matters only if its loss is at most this. Limits only fall.
   double limit(int size) const { return limits_[size]; }

@@ -102,6 +102,16 @@ bool Rules::admits(const Terms& sorted) const {
   });
 }
 
+Terms Rules::earliest(Terms fixed, Terms free, int n_added) const {
+  std::ranges::sort(free);
+  for (auto term = free.begin(); term != free.end() && n_added > 0; ++term) {
+    fixed.push_back(*term);
+    n_added -= dependents_[*term].empty() ? 1 : 0;  // one that is needed may be idle
+  }
+  std::ranges::sort(fixed);
+  return fixed;
+}
+
 // Covers the terms by groups that all conflict with each other, and counts the widest of each.
 int Rules::most_columns(std::span<const int> terms, std::span<const int> widths) const {
   std::vector<int> uncovered(n_terms());  // the width of each term that is in no group yet

@@ -13,6 +13,8 @@ using Terms = std::vector<int>;
 enum class Choice : std::uint8_t { kFree, kIn, kOut };
 using Choices = std::vector<Choice>;
 
+inline void flip(Choice& choice) { choice = choice == Choice::kIn ? Choice::kOut : Choice::kIn; }
+
 Terms terms_in(const Choices& choices);  // sorted
 
 class Rules {
@@ -44,6 +46,10 @@ class Rules {
   bool may_leave(const Choices& choices, int term) const;
 
   bool admits(const Terms& sorted) const;
+
+  // Sorted terms that come no later than those of any model that has the fixed ones, and adds this
+  // many columns from the free ones.
+  Terms earliest(Terms fixed, Terms free, int n_added) const;
 
   // At least as many columns as conflicts let any choice among these terms have.
   int most_columns(std::span<const int> terms, std::span<const int> widths) const;

@@ -1,0 +1,101 @@
+#include "glm/glm.hpp"
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "bindings/arrays.hpp"
+#include "bindings/unlocked.hpp"
+#include "glm/refits.hpp"
+#include "stepwise/stepwise.hpp"
+
+namespace pyfastsub {
+namespace {
+
+std::span<const double> span_of(const Array& values) {
+  return {values.data(), static_cast<std::size_t>(values.size())};
+}
+
+std::unique_ptr<GlmProblem> pose(const Problem& linear, bool is_binomial, bool has_intercept,
+                                 const std::array<Array, 6>& arrays, const py::function& listener) {
+  const auto& [columns, centres, scales, y, weights, offset] = arrays;
+  const Observations given{span_of(columns), span_of(centres), span_of(scales),
+                           span_of(y),       span_of(weights), span_of(offset)};
+  const Family family = is_binomial ? Family::kBinomial : Family::kPoisson;
+  return unlocked(listener, [&](Heartbeat& heartbeat) {
+    return std::make_unique<GlmProblem>(linear, family, has_intercept, given, heartbeat);
+  });
+}
+
+// A set that is not a model gets None, if `only_models`.
+std::vector<std::optional<Estimate>> fit(const GlmProblem& problem, const std::vector<Terms>& sets,
+                                         bool only_models, const py::function& listener) {
+  return unlocked(listener, [&](Heartbeat& heartbeat) {
+    const std::unique_ptr<Fitter> fitter = make_fitter(problem, [&] { heartbeat.beat(); });
+    std::vector<std::optional<Estimate>> estimates;
+    for (const Terms& terms : sets) {
+      estimates.emplace_back(fitter->fit(terms));
+      if (only_models && fitter->has_idle_term(terms)) {
+        estimates.back().reset();
+      }
+    }
+    return estimates;
+  });
+}
+
+Stepper stepper_of(const GlmProblem& problem, Heartbeat& heartbeat) {
+  return {problem.linear, std::make_unique<Refits>(problem, heartbeat)};
+}
+
+}  // namespace
+
+void bind_glm(py::module_& module) {
+  py::class_<Estimate>(module, "Estimate")
+      .def_readonly("model", &Estimate::model)
+      .def_property_readonly(
+          "coefficients", [](const Estimate& estimate) { return to_array(estimate.coefficients); })
+      .def_readonly("is_separated", &Estimate::is_separated)
+      .def_readonly("pearson", &Estimate::pearson);
+
+  py::class_<GlmProblem>(module, "GlmProblem")
+      .def(py::init(&pose), py::keep_alive<1, 2>())
+      .def_readonly("null_deviance", &GlmProblem::null_deviance)
+      .def_readonly("least_loss", &GlmProblem::least_loss)
+      .def("fit", &fit)
+      .def("steps",
+           [](const GlmProblem& problem, const Scoring& scoring, bool forward, bool swaps,
+              int max_size, const py::function& listener) {
+             const Criterion criterion = criterion_of(scoring);
+             return unlocked(listener, [&](Heartbeat& heartbeat) {
+               return stepwise_path(stepper_of(problem, heartbeat), criterion, forward, swaps,
+                                    max_size);
+             });
+           })
+      .def("polish",
+           [](const GlmProblem& problem, const Terms& terms, const Scoring& scoring,
+              const py::function& listener) {
+             const Criterion criterion = criterion_of(scoring);
+             return unlocked(listener, [&](Heartbeat& heartbeat) {
+               Stepper stepper = stepper_of(problem, heartbeat);
+               stepper.go_to(terms);
+               stepper.descend(criterion);
+               return stepper.model().terms;
+             });
+           })
+      .def("search", [](const GlmProblem& problem, bool exhaustive, Incumbents& incumbents,
+                        std::vector<Subproblem> parts, int n_threads, double seconds, double work,
+                        const py::function& listener) {
+        Remainder left = unlocked(listener, [&](Heartbeat& heartbeat) {
+          return search_glm(problem, exhaustive, std::move(parts), {n_threads, seconds, work},
+                            incumbents, heartbeat);
+        });
+        return std::pair(std::move(left.parts), left.work_done);
+      });
+}
+
+}  // namespace pyfastsub

@@ -1,0 +1,93 @@
+// Maximum likelihood on sets of terms. Every deviance and coefficient that is reported comes from
+// `fit` here.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "glm/glm.hpp"
+#include "glm/newton.hpp"
+#include "glm/problem.hpp"
+#include "linear/least_squares.hpp"
+#include "linear/term_fit.hpp"
+#include "simd/target.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
+
+// The deviance of a typical row, or of one trial if that is less.
+inline double unit_deviance(const GlmProblem& problem) {
+  return std::min(problem.null_deviance / problem.n_rows, 1.0);
+}
+
+class NewtonFitter final : public Fitter {
+ public:
+  NewtonFitter(const GlmProblem& problem, Poll poll)
+      : problem_(problem),
+        linear_(problem.linear),
+        newton_(problem, std::move(poll)),
+        ranks_(linear_),
+        in_given_order_(linear_.root) {}
+
+  Estimate fit(Terms sorted) override {
+    last_.clear();
+    Model model = refit(std::move(sorted), kInfinity);
+    return {std::move(model), last_, newton_.is_separated(), newton_.means().pearson()};
+  }
+
+  Model refit(Terms sorted, double bar) override {
+    const Columns columns = independent_columns(sorted);
+    const double total = problem_.null_deviance;
+    const double unit = unit_deviance(problem_);
+    if (newton_.fit(columns, last_, {1e-18 * unit, 1e-10 * unit, bar * total})) {
+      newton_.take_last_step();
+    }
+    last_ = newton_.spread(newton_.coefficients());
+    const int size = has_ranks() ? ranks_.fit(sorted).size : static_cast<int>(columns.size());
+    return {std::move(sorted), size,
+            newton_.lower() > bar * total ? newton_.lower() / total : loss()};
+  }
+
+  bool has_idle_term(const Terms& terms) const override {
+    return has_ranks() && ranks_.has_idle_term(terms);
+  }
+
+  double work() const override { return newton_.work() + ranks_.work() + in_given_order_.work(); }
+
+ private:
+  // Whether sizes must be worked out.
+  bool has_ranks() const { return !linear_.is_full_rank() || linear_.may_overlap; }
+
+  Columns independent_columns(const Terms& terms) {
+    Columns columns;
+    for (const int term : terms) {
+      const Columns& given = linear_.terms[term].given;
+      columns.insert(columns.end(), given.begin(), given.end());
+    }
+    std::ranges::sort(columns);
+    if (linear_.given_basis.is_complete()) {
+      return columns;
+    }
+    in_given_order_.fit(columns);
+    return in_given_order_.columns();
+  }
+
+  // Models that separate the same rows, and fit the others alike, must tie exactly.
+  double loss() const {
+    constexpr double kSame = 1e-9;
+    const Means& means = newton_.means();
+    const double deviance = newton_.is_separated() ? means.unsettled_deviance : means.deviance;
+    const double loss = deviance / problem_.null_deviance;
+    const double least = problem_.has_ties_at_least_loss ? problem_.least_loss : 0;
+    return loss <= (least * (1 + kSame)) + 1e-13 ? least : loss;
+  }
+
+  const GlmProblem& problem_;
+  const Problem& linear_;
+  Newton newton_;
+  TermFit ranks_;
+  LeastSquares in_given_order_;
+  Coefficients last_;
+};
+
+PYFASTSUB_END_KERNELS

@@ -1,0 +1,42 @@
+// Fits and searches logistic and Poisson models, with the instruction set that is active. The
+// other headers in this folder, but for problem.hpp and refits.hpp, are compiled once per set.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/heartbeat.hpp"
+#include "glm/problem.hpp"
+#include "tree/incumbents.hpp"
+#include "tree/subproblem.hpp"
+#include "tree/work_pool.hpp"
+
+namespace pyfastsub {
+
+using Poll = std::function<void()>;
+
+// Fits sets of terms. Of columns that are aliased, the later ones get 0.
+class Fitter {
+ public:
+  virtual ~Fitter() = default;
+
+  // A set gets the same bits whatever was fitted before it.
+  virtual Estimate fit(Terms sorted) = 0;
+  // Quicker for a model like the last, but its last bits depend on that one. Once the loss is
+  // proven to be above `bar` it stops, and gives that lower bound as the loss.
+  virtual Model refit(Terms sorted, double bar) = 0;
+  // Whether the set that was fitted last has a term that could leave at no loss.
+  virtual bool has_idle_term(const Terms& terms) const = 0;
+  // So far, in the units of Worker::spend.
+  virtual double work() const = 0;
+};
+
+// `poll` is called now and then.
+std::unique_ptr<Fitter> make_fitter(const GlmProblem& problem, Poll poll);
+
+// As `search` does for least squares. With `exhaustive`, every model is fitted.
+Remainder search_glm(const GlmProblem& problem, bool exhaustive, std::vector<Subproblem> parts,
+                     Budget budget, Incumbents& incumbents, Heartbeat& heartbeat);
+
+}  // namespace pyfastsub

@@ -1,0 +1,212 @@
+// Newton's method for one model, with a lower bound on its deviance at every step.
+//
+// A step moves the predictor by delta. To first order it moves the means to m = mean + variance *
+// delta, and then X'(y - m) = 0. If m is in range, duality puts the least deviance at or above the
+// present one less twice the divergence of m from the means, which is at most twice the decrement.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "base/numbers.hpp"
+#include "glm/glm.hpp"
+#include "glm/information.hpp"
+#include "glm/means.hpp"
+#include "glm/problem.hpp"
+#include "simd/arrays.hpp"
+#include "simd/target.hpp"
+
+PYFASTSUB_BEGIN_KERNELS
+
+// In units of deviance.
+struct Stopping {
+  double decrement;           // converged once a step would gain no more than this
+  double settled;             // as Means takes it
+  double above = kInfinity;   // no need to go on once the deviance is proven to be above this,
+  double below = -kInfinity;  // or is below this
+};
+
+class Newton {
+ public:
+  Newton(const GlmProblem& problem, Poll poll)
+      : problem_(problem),
+        poll_(std::move(poll)),
+        means_(problem),
+        information_(problem.length()),
+        predictor_(problem.length()),
+        delta_(problem.length()) {}
+
+  // Starts from the guess, if there is one and it is of any use. Returns whether it converged.
+  bool fit(const Columns& columns, const Coefficients& guess, const Stopping& stopping) {
+    constexpr int kMostSteps = 300;
+    settled_ = stopping.settled;
+    lower_ = 0;
+    start(columns, guess);
+    for (int count = 0; count < kMostSteps; ++count) {
+      poll_();
+      find_step();
+      if (reach_ < 0.99) {
+        lower_ = std::max(lower_, means_.unsettled_deviance - (2 * decrement_) - margin());
+      }
+      // A row that would go most of the way to the edge is separated, or hides what others say.
+      if (reach_ < 0.5 && decrement_ <= stopping.decrement + (kResolution * means_.deviance)) {
+        return true;
+      }
+      if (lower_ > stopping.above || means_.deviance < stopping.below || !take_step()) {
+        break;
+      }
+    }
+    return false;
+  }
+
+  // After convergence, this squares the error in the coefficients.
+  void take_last_step() {
+    const double before = means_.deviance;
+    evaluate(1);
+    move(is_no_worse(before) ? 1 : evaluate(0) * 0);
+  }
+
+  // No coefficients on these columns have a smaller deviance.
+  double lower() const { return lower_; }
+  // What rounding may add to a lower bound.
+  double margin() const { return 1e-9 * problem_.null_deviance; }
+  // Whether some coefficients are bound by none but settled rows.
+  bool is_separated() const { return means_.has_settled && information_.has_aliased(); }
+
+  // The intercept's place comes first.
+  const Columns& columns() const { return columns_; }
+  const std::vector<double>& coefficients() const { return coefficients_; }
+  const std::vector<double>& step() const { return step_; }
+  const double* delta() const { return delta_.data(); }
+  const Means& means() const { return means_; }
+  Information& information() { return information_; }
+  double work() const { return work_ + information_.work(); }
+
+  // Values for `columns`, spread over all the problem's.
+  Coefficients spread(const std::vector<double>& values) const {
+    Coefficients all(problem_.intercept() + 1);
+    for (int place = 0; place < columns_.size(); ++place) {
+      all[columns_[place]] = values[place];
+    }
+    return all;
+  }
+
+ private:
+  static constexpr double kResolution = 1e-13;  // of a deviance
+
+  int size() const { return static_cast<int>(columns_.size()); }
+  bool is_no_worse(double before) const { return means_.deviance <= before * (1 + kResolution); }
+
+  // From the null model, takes the best of a step to the guess, half of that, and so on.
+  void start(const Columns& columns, const Coefficients& guess) {
+    columns_.assign(problem_.has_intercept ? 1 : 0, problem_.intercept());
+    columns_.insert(columns_.end(), columns.begin(), columns.end());
+    std::vector<const double*> runs;
+    coefficients_.clear();
+    step_.clear();
+    for (const int column : columns_) {
+      runs.push_back(problem_.columns[column]);
+      coefficients_.push_back(column == problem_.intercept() ? problem_.null_intercept : 0);
+      step_.push_back(guess.empty() ? 0 : guess[column] - coefficients_.back());
+    }
+    information_.assign(std::move(runs));
+    predictor_ = problem_.offset;
+    add(problem_.null_intercept, problem_.columns[problem_.intercept()], problem_.length(),
+        predictor_.data());
+    find_delta();
+    double length = 1;
+    if (!guess.empty() && !(evaluate(1) < problem_.null_deviance)) {
+      do {
+        length = length > 1e-3 ? length / 4 : 0;
+      } while (!(evaluate(length) < problem_.null_deviance) && length > 0);
+    } else if (guess.empty()) {
+      evaluate(0);
+    }
+    move(length);
+  }
+
+  void find_delta() {
+    std::ranges::fill(delta_, 0);
+    Accumulator sum(delta_.data(), problem_.length());
+    for (int place = 0; place < size(); ++place) {
+      sum.push(step_[place], information_.basis()[place]);
+    }
+  }
+
+  void find_step() {
+    information_.invert(means_.weights.data());
+    gradient_.resize(size());
+    dots([&](Index place) { return information_.basis()[place]; }, size(), means_.residuals.data(),
+         problem_.length(), gradient_.data());
+    solve_by(information_.inverse(), size(), gradient_.data(), step_.data());
+    decrement_ = std::max(dot(gradient_.data(), step_.data(), size()), 0.0);
+    find_delta();
+    information_.from_basis(step_.data());
+    reach_ = means_.reach(delta_.data());
+    work_ += (0.6 * size() + 2) * problem_.length() + 1500;
+  }
+
+  double evaluate(double length) {
+    means_.assign(predictor_.data(), length, delta_.data(), settled_);
+    work_ += 10.0 * problem_.length();
+    return means_.deviance;
+  }
+
+  void move(double length) {
+    add(length, delta_.data(), problem_.length(), predictor_.data());
+    add(length, step_.data(), size(), coefficients_.data());
+  }
+
+  // False if no progress is to be had.
+  bool take_step() {
+    constexpr double kLongestReach = 50;
+    const double before = means_.deviance;
+    const bool had_settled = means_.has_settled;
+    double length = std::min(kLongestReach / std::max(reach_, 1.0), 1.0);
+    int n_cuts = 0;
+    for (evaluate(length); !is_no_worse(before) && n_cuts < 40; ++n_cuts) {
+      evaluate(length /= 3);
+    }
+    if (n_cuts == 0 && reach_ >= 0.5) {
+      length = lengthen(length);
+    }
+    move(length);
+    if (n_cuts > 2 && had_settled) {  // The step took no heed of rows that stand in its way.
+      settled_ *= 1e-3;
+      evaluate(0);
+      return settled_ > 1e-60;
+    }
+    return n_cuts < 40;
+  }
+
+  // Under separation a whole step only divides what is left to gain by e.
+  double lengthen(double length) {
+    for (double best = means_.deviance;; length *= 2) {
+      if (!(evaluate(2 * length) < best - settled_)) {
+        evaluate(length);
+        return length;
+      }
+      best = means_.deviance;
+    }
+  }
+
+  const GlmProblem& problem_;
+  Poll poll_;
+  Means means_;
+  Information information_;
+  Columns columns_;
+  std::vector<double> coefficients_;
+  std::vector<double> gradient_;
+  std::vector<double> step_;
+  Doubles predictor_;
+  Doubles delta_;
+  double decrement_ = 0;
+  double reach_ = 0;
+  double settled_ = 0;
+  double lower_ = 0;
+  double work_ = 0;
+};
+
+PYFASTSUB_END_KERNELS
