@@ -114,7 +114,7 @@ def test_a_gap_is_not_hidden_by_a_comparison(frame, y, read):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ a", "right-hand side alone"),
+        ("b ~ a", "Leave out y, or the left side"),
         ("a +* b", "cannot be read"),
         ("1", "no terms"),
         ("a - 1", "fit_intercept=False"),
@@ -130,7 +130,7 @@ def test_a_gap_is_not_hidden_by_a_comparison(frame, y, read):
         ("relevel(town, 'Rom')", "'Rom' is not among the levels"),
         ("cut(a, 3)", "List their edges"),
         ("s(a)", r"replace s by .*cr\("),
-        ("offset(a) + b", "y minus the offset"),
+        ("log(offset(a)) + b", "add it on its own"),
         ("is.na(a)", 'missing="drop"'),
         ("ns(a, 3, Boundary.knots=c(0, 1))", "lower_bound= and upper_bound="),
         ("as.numeric(factor(town))", "give each level its number"),

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyfastsub._analysis.refitting import make_refitter
+from pyfastsub._analysis.refitting import formula_of, make_refitter
 from pyfastsub._data.splits import DEFAULT_FOLDS, check_cv, make_splits, reads_groups
 from pyfastsub._design import pair_with_rows
+from pyfastsub._design.formula import split_sides
+from pyfastsub._design.wording import listing
 from pyfastsub._runtime.parameters import check_n_jobs, check_progress, check_seed, reject
 from pyfastsub._runtime.progress import Progress, ProgressOption
 from pyfastsub._runtime.threads import resolve_n_jobs, thread_map
@@ -21,7 +23,7 @@ from pyfastsub._selection.validation import FoldErrors
 def compare(
     estimators: Iterable[Any] | Mapping[str, Any],
     X: Any,
-    y: Any,
+    y: Any = None,
     cv: Any = None,
     *,
     sample_weight: Any = None,
@@ -40,7 +42,8 @@ def compare(
     estimators : list, or dict by name
         Ours, or any scikit-learn regressors. They are cloned, not changed.
     X, y
-        A table or array in memory, and the response.
+        A table or array in memory, and the response. y is left out if every estimator has a
+        formula with the same left side.
     cv : int, "loo", float, splitter or list of splits, optional
         The outer folds: by default ten.
     random_state : int, default 0
@@ -73,6 +76,9 @@ def compare(
     check_n_jobs("n_jobs", n_jobs)
     check_progress("progress", progress)
     y, sample_weight, groups = pair_with_rows(X, y, sample_weight, groups)
+    sides = {name: split_sides(formula_of(each))[0] for name, each in named.items()}
+    if any(sides.values()) and not all(sides.values()):
+        raise _different_responses(sides)
     refitters = [make_refitter(each, X, y, sample_weight, groups) for each in named.values()]
     if groups is not None and not reads_groups(cv):
         if not any(refitter.uses_groups for refitter in refitters):
@@ -83,8 +89,14 @@ def compare(
         groups = None
     cv = DEFAULT_FOLDS if cv is None else cv
     usable = reduce(np.intersect1d, [refitter.usable for refitter in refitters])
-    splits = make_splits(cv, random_state, refitters[0].n_given, usable, (X, y, groups))
-    weights = np.ones(refitters[0].n_given)
+    first = refitters[0]
+    if y is None and not all(
+        np.allclose(each.y[usable], first.y[usable], rtol=1e-12, atol=0, equal_nan=True)
+        for each in refitters
+    ):
+        raise _different_responses(sides)
+    splits = make_splits(cv, random_state, first.n_given, usable, (X, first.given_y, groups))
+    weights = np.ones(first.n_given)
     if sample_weight is not None:
         weights = np.asarray(sample_weight, dtype=np.float64)
 
@@ -101,6 +113,14 @@ def compare(
     errors, sizes = np.array(scores).T.reshape(2, len(splits), len(named))
     fold_weights = np.array([weights[usable[split.test]].sum() for split in splits])
     return _tabulate(list(named), FoldErrors(errors, fold_weights), sizes)
+
+
+def _different_responses(sides: dict[str, str]) -> ValueError:
+    each = listing(f"{name} has {repr(side) if side else 'none'}" for name, side in sides.items())
+    return ValueError(
+        f"The estimators' left sides differ, so their errors cannot be compared: {each}. Give all "
+        "the same left side, or give none one and pass the response as y."
+    )
 
 
 def _tabulate(names: list[str], folds: FoldErrors, sizes: Floats) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -13,6 +14,10 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from pyfastsub._data.sample import Sample
 from pyfastsub._data.splits import reads_groups
 from pyfastsub._design import Rows
+from pyfastsub._design.formula import inputs_of, parse_response, split_sides
+from pyfastsub._design.response import check_one_response, left_side, read_response
+from pyfastsub._design.tables import as_table
+from pyfastsub._design.variables import VariableReader
 from pyfastsub._estimators.base import LinearModel
 from pyfastsub._runtime.threads import resolve_n_jobs
 from pyfastsub._runtime.types import Floats, Ints
@@ -25,6 +30,15 @@ def make_refitter(
     return kind(estimator, X, y, weights, groups)
 
 
+def formula_of(estimator: Any) -> str | None:
+    """That of ours, or of ours within a pipeline or a search, if it has a left side."""
+    parts = (
+        [estimator, *estimator.get_params().values()] if hasattr(estimator, "get_params") else []
+    )
+    formulas = [part.formula for part in parts if isinstance(part, LinearModel)]
+    return next((formula for formula in reversed(formulas) if split_sides(formula)[0]), None)
+
+
 class OwnRefitter:
     """For our estimators. X is checked and coded once, from all its rows.
 
@@ -35,17 +49,20 @@ class OwnRefitter:
     ----------
     usable
         The rows of X that count. Every row passed to a method must be among them.
+    y, given_y
+        The response in every row of X: as numbers, and as it came, for a splitter.
     uses_groups
         Whether the estimator has folds of its own that follow the groups.
     """
 
     def __init__(self, estimator: LinearModel, X: Any, y: Any, weights: Any, groups: Any) -> None:
         estimator._check_settings()
-        self.estimator, self._y = clone(estimator).set_params(progress=False), np.asarray(y)
+        self.estimator = clone(estimator).set_params(progress=False)
         self._design, sample = estimator._read(X, y, weights, None)
         self._rows = sample.rows
         if not isinstance(self._rows, Rows):
             raise TypeError("X must be in memory here. Call X.compute(), on a sample if need be.")
+        self.y, self.given_y = self._rows.target.y, np.asarray(self._rows.target.given)
         self.uses_groups = groups is not None and estimator._uses_groups()
         self._groups = np.asarray(groups) if self.uses_groups else None
         self.n_given = self._rows.n_given
@@ -69,7 +86,11 @@ class OwnRefitter:
         rows = self._rows.relearn(index)
         subset = rows.take(index, counts)
         groups = None if self._groups is None else self._groups[train]
-        given = (np.empty((len(train), 0)), self._y[train], groups)
+        given = (
+            np.empty((len(train), 0)),
+            pd.Series(self.given_y[train].ravel()).infer_objects().to_numpy(),
+            groups,
+        )
         model = clone(self.estimator)
         n_threads = resolve_n_jobs(model.n_jobs)
         sample = Sample(subset, bool(model.fit_intercept), n_threads, given)
@@ -88,9 +109,14 @@ class ForeignRefitter:
         self.estimator, self._X = estimator, X
         self._groups = None if groups is None else np.asarray(groups)
         self.uses_groups = groups is not None and bool(self._plan(weights is not None)[1]["groups"])
-        self._y = np.asarray(y, dtype=np.float64).ravel()
         self._weights = None if weights is None else np.asarray(weights, dtype=np.float64)
-        self.n_given = len(self._y)
+        self._passes_y = (formula := formula_of(estimator)) is None
+        if formula is None:
+            check_one_response(y, None, ())
+            self.y, self.given_y = np.asarray(y, dtype=np.float64).ravel(), y
+        else:
+            self.y, self.given_y = _read_left_side(formula, X, y)
+        self.n_given = len(self.y)
         self.usable: Ints = np.arange(self.n_given)
         if self._weights is not None:
             self.usable = np.flatnonzero(self._weights)
@@ -108,18 +134,21 @@ class ForeignRefitter:
             if values is not None
             for keyword in keywords[name]
         }
-        X, y = _safe_indexing(self._X, train), self._y[train]
+        X, y = _safe_indexing(self._X, train), self.y[train] if self._passes_y else None
         with config_context(enable_metadata_routing=is_routed):
             return clone(self.estimator).fit(X, y, **options)
 
     def errors(self, train: Ints, test: Ints) -> tuple[Any, Floats]:
         model = self.fit(train)
-        residuals = self._y[test] - np.ravel(model.predict(_safe_indexing(self._X, test)))
+        X = _safe_indexing(self._X, test)
+        residuals = self.y[test] - np.ravel(model.predict(X))
         if np.isnan(residuals).any():
             raise ValueError(
                 f"{type(model).__name__} has NaN for the error of some held-out rows. Drop the "
                 "incomplete rows of X and y first."
             )
+        if not self._passes_y and isinstance(model, Pipeline):
+            _check_response_is_kept(model, X, self.y[test])
         return model, residuals
 
     def _plan(self, is_weighted: bool) -> tuple[bool, dict[str, list[str]]]:
@@ -133,6 +162,28 @@ class ForeignRefitter:
             if "sample_weight" in requested or not is_weighted:
                 return True, {name: [name] * (name in requested) for name in names}
         return False, {name: _keywords(self.estimator, name) for name in names}
+
+
+def _read_left_side(formula: str, X: Any, y: Any) -> tuple[Floats, Any]:
+    table = as_table(X)
+    response = parse_response(formula, table.names)
+    check_one_response(y, response, table.names)
+    assert response is not None
+    reader = VariableReader(table, table.names)
+    reader.keep_complete(inputs_of([response]))
+    given = left_side(reader, response)
+    return read_response(given, table), given
+
+
+def _check_response_is_kept(pipeline: Any, X: Any, y: Floats) -> None:
+    """An earlier step may have scaled its column along with the others."""
+    if len(pipeline) > 1 and (formula := formula_of(pipeline[-1])):
+        seen = _read_left_side(formula, pipeline[:-1].transform(X), None)[0]
+        if not np.allclose(seen, y, rtol=1e-6, atol=0):
+            raise ValueError(
+                f"A step of the pipeline changes the response before {formula!r} reads it, so the "
+                "errors have no common scale. Let that column pass through, or give it as y."
+            )
 
 
 def final_step(estimator: Any) -> Any:

@@ -121,7 +121,7 @@ class _Choice(NamedTuple):
 def stability(
     estimator: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     n_resamples: int = 200,
     *,
     scheme: str = "subsample",
@@ -141,7 +141,7 @@ def stability(
         last selector counts. It is cloned, not changed. If criterion="auto" means BIC on all the
         rows, it does on the resamples too.
     X, y
-        A table or array in memory, and the response.
+        A table or array in memory, and the response unless the formula has a left side.
     n_resamples : int, default 200
     scheme : "subsample" or "bootstrap", default "subsample"
         A subsample is drawn without replacement, so it is a true sample and criteria keep their

@@ -87,7 +87,7 @@ def make_splits(
     if kept is not None:
         position = np.full(n_given, -1)
         position[kept] = np.arange(len(kept))
-    pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
+    pairs = cv.split(X, _without_gaps(y, kept), groups) if hasattr(cv, "split") else cv
     splits = [split for pair in pairs if len((split := _read_split(pair, position)).test)]
     if not splits:
         raise ValueError(
@@ -95,6 +95,13 @@ def make_splits(
             "pass a list or a splitter."
         )
     return splits
+
+
+def _without_gaps(y: Any, kept: Ints | None) -> Any:
+    """A stratified splitter refuses a gap in y, even in a row that does not count."""
+    if y is None or kept is None or not (gaps := pd.isna(values := np.ravel(y))).any():
+        return y
+    return pd.Series(np.where(gaps, values[kept[0]], values)).infer_objects().to_numpy()
 
 
 def _own_splits(cv: Any, random_state: Any, n_rows: int) -> list[Split]:

@@ -1,26 +1,33 @@
-"""Parses a formula into terms, each a product of variables."""
+"""Parses a formula into a response, offsets and terms, each term a product of variables."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from pyfastsub._design.expressions import Expression
 from pyfastsub._design.limits import MOST_PAIRS, MOST_TERMS
-from pyfastsub._design.syntax import NAME, QUOTED, find_column, is_row_wise, translate
+from pyfastsub._design.syntax import NAME, QUOTED, find_column, is_row_wise, learns, translate
 
 Variable = int | Expression  # a column of X by position, or something computed from columns
 # An ordered set of terms, each with its variables in the order in which they were first written.
 _Terms = dict[frozenset[Variable], tuple[Variable, ...]]
 _INTERCEPT: _Terms = {frozenset(): ()}
 _PRODUCTS = ("[*/]", "%in%", ":")
+_BRACKET = rf"{QUOTED}|([(\[{{])|([)\]}}])"
 
 
 @dataclass(frozen=True)
 class Formula:
     terms: tuple[tuple[Variable, ...], ...]
     has_intercept: bool
+    response: Variable | None = None
+    offsets: tuple[Expression, ...] = ()
+
+    @property
+    def outside_terms(self) -> list[Variable]:
+        return [*self.offsets, *([] if self.response is None else [self.response])]
 
     @property
     def variables(self) -> list[Variable]:
@@ -42,13 +49,53 @@ def parse_formula(text: Any, names: tuple[str, ...], fit_intercept: bool) -> For
     formula = _parse(text, names)
     if fit_intercept and not formula.has_intercept:
         raise ValueError(f"formula {text!r} removes the intercept, so pass fit_intercept=False.")
-    return Formula(formula.terms, fit_intercept)
+    return replace(formula, has_intercept=fit_intercept)
+
+
+def split_sides(text: Any) -> tuple[str, str]:
+    """What stands before and after the tilde. Within brackets a tilde is Python's "not"."""
+    depth = 0
+    for token in re.finditer(rf"{_BRACKET}|~", text) if isinstance(text, str) else ():
+        depth += bool(token[1]) - bool(token[2])
+        if token[0] == "~" and not depth:
+            return text[: token.start()].strip(), text[token.end() :].strip()
+    return "", text
+
+
+def parse_response(text: str, names: tuple[str, ...]) -> Variable | None:
+    """The left side. It is arithmetic, as in R, so it needs no I()."""
+    if not (left := split_sides(text)[0]):
+        return None
+    if left in names or re.fullmatch(r"`[^`]*`|[\w.]+", left):
+        return find_column(left if left in names else left.strip("`"), names)
+    try:
+        return _fixed_expression(left, names, "the left side")
+    except SyntaxError as error:
+        raise ValueError(f"formula: the left side {left!r} cannot be read: {error.msg}.") from error
+
+
+def _fixed_expression(text: str, names: tuple[str, ...], role: str) -> Expression:
+    expression = _expression(text, names)
+    if learns(expression.code):
+        raise ValueError(
+            f"formula: {role} {text!r} learns from the rows, so held-out rows would shape it, or "
+            "each fold would have its own. Use fixed numbers, as in (a - 50) / 10."
+        )
+    return expression
+
+
+def _expression(text: str, names: tuple[str, ...]) -> Expression:
+    text, code, inputs = translate(text, names)
+    if not inputs:
+        raise ValueError(f"formula: {text!r} uses no column of X.")
+    return Expression(text, code, inputs, is_row_wise(code))
 
 
 @lru_cache(maxsize=8)  # resampling and tuning fit one formula many times
 def _parse(text: str, names: tuple[str, ...]) -> Formula:
     try:
-        found = _Parser(re.sub(r"\b(?:splines|stats)::(?=\w+\()", "", text), names).read()
+        parser = _Parser(re.sub(r"\b(?:splines|stats)::(?=\w+\()", "", text), names)
+        found = parser.read()
     except (SyntaxError, RecursionError) as error:
         reason = getattr(error, "msg", "it is nested too deeply")
         if re.search(r"\d:\d", text):
@@ -59,7 +106,13 @@ def _parse(text: str, names: tuple[str, ...]) -> Formula:
         raise ValueError(f"formula {text!r} has no terms.")
     if sum(min(2 ** len(term), len(terms)) for term in terms if len(term) > 1) > MOST_PAIRS:
         raise _too_large(text)
-    return Formula(terms, has_intercept=len(terms) < len(found))
+    formula = Formula(terms, len(terms) < len(found), parser.response, (*parser.offsets.values(),))
+    if parser.on_left and parser.on_left <= {*inputs_of([*formula.variables, *formula.offsets])}:
+        raise ValueError(
+            f"formula {text!r} explains the response by itself: the right side reads every column "
+            "that the left side does. Take the response out of the right side."
+        )
+    return formula
 
 
 class _Parser:
@@ -67,19 +120,22 @@ class _Parser:
 
     def __init__(self, text: str, names: tuple[str, ...]) -> None:
         self._text, self._names = text, names
-        self._rest = text.strip()
+        self._rest = split_sides(text)[1].strip()
+        self.response = parse_response(text, names)
+        self.on_left = set(() if self.response is None else inputs_of([self.response]))
+        self.offsets: dict[str, Expression] = {}
         self._expressions: dict[str, Expression] = {}  # by code, so each has one spelling
 
     def read(self) -> _Terms:
-        self._take("~")
-        if re.search(r"[\w)]\s*(?<!and )(?<!or )~", re.sub(QUOTED, "_", self._rest)):
-            raise ValueError(
-                f"formula {self._text!r} must be a right-hand side alone, such as 'a + b + a:b'. "
-                "The response is fit's y."
-            )
         terms = self._sum(dict(_INTERCEPT))
         if self._rest:
             raise self._unexpected()
+        for offset in self.offsets.values():
+            if not terms.pop(frozenset([offset]), None) or any(offset in key for key in terms):
+                raise ValueError(
+                    f"formula: {offset.text!r} is not a term, so it can only be added, as in "
+                    "'a * b + offset(w)'. Put any sign or product inside its brackets."
+                )
         return terms
 
     def _sum(self, terms: _Terms) -> _Terms:
@@ -133,12 +189,16 @@ class _Parser:
         if self._take(r"1(?![\w.])"):
             return dict(_INTERCEPT)
         if self._take(r"\.(?![\w.])"):
-            return {frozenset([i]): (i,) for i in range(len(self._names))}
+            return {frozenset([i]): (i,) for i in range(len(self._names)) if i not in self.on_left}
         variable: Variable
         if self._rest.startswith("{"):
             variable = self._expression(self._brackets()[1:-1])
         elif quoted := self._take("`[^`]*`"):
             variable = find_column(quoted[1:-1], self._names)
+        elif self._take(r"offset(?=\s*\()"):
+            inner = _fixed_expression(self._brackets()[1:-1], self._names, "the offset")
+            offset = replace(inner, text=f"offset({inner.text})")
+            variable = self.offsets.setdefault(inner.code, offset)
         elif code := self._take(r"[\w.]+(?=\s*[(\[])"):
             while self._rest.startswith(("(", "[")):
                 code += self._brackets() + self._take(rf"\.{NAME}")
@@ -150,10 +210,8 @@ class _Parser:
         return {frozenset([variable]): (variable,)}
 
     def _expression(self, text: str) -> Expression:
-        text, code, inputs = translate(text, self._names)
-        if not inputs:
-            raise ValueError(f"formula: {text!r} uses no column of X.")
-        return self._expressions.setdefault(code, Expression(text, code, inputs, is_row_wise(code)))
+        expression = _expression(text, self._names)
+        return self._expressions.setdefault(expression.code, expression)
 
     def _multiply(self, left: _Terms, right: _Terms) -> _Terms:
         if len(left) * len(right) > MOST_PAIRS:
@@ -170,7 +228,7 @@ class _Parser:
     def _brackets(self) -> str:
         """Takes an opening bracket, its partner and all between them."""
         depth = 0
-        for token in re.finditer(rf"{QUOTED}|([(\[{{])|([)\]}}])", self._rest):
+        for token in re.finditer(_BRACKET, self._rest):
             depth += bool(token[1]) - bool(token[2])
             if not depth:
                 taken, self._rest = self._rest[: token.end()], self._rest[token.end() :].lstrip()

@@ -106,6 +106,13 @@ class Labels:
         codes = np.array(lookup, np.min_scalar_type(gap)).take(self.codes)
         return None if (codes if rows is None else codes[rows]).max(initial=0) == gap else codes
 
+    def as_column(self) -> Any:
+        """An array of every row's value, gaps included. It is categorical if it has an order."""
+        distinct = pd.Series(self.values, dtype=object)
+        if self.ordered:
+            return pd.Categorical(distinct, distinct.dropna().unique()).take(self.codes)
+        return distinct.take(self.codes).infer_objects().to_numpy()
+
     def as_series(self, rows: Ints | None) -> Any:
         """The values themselves, for the Python code in a formula."""
         distinct = pd.Series(self.values, dtype=object).iloc[1:]

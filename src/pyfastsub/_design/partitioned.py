@@ -7,12 +7,13 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 from pyfastsub._design.coding import Coding
-from pyfastsub._design.formula import Formula
+from pyfastsub._design.formula import Formula, inputs_of
 from pyfastsub._design.lazy import known_lengths, partitions_beside, partitions_of
 from pyfastsub._design.missing import NonFiniteError
-from pyfastsub._design.response import NO_RESPONSE
+from pyfastsub._design.response import check_one_response
 from pyfastsub._design.tables import Table, as_table
 from pyfastsub._design.training_table import Profile, TrainingTable
+from pyfastsub._design.variables import VariableReader
 
 Result = TypeVar("Result")
 Merge = Callable[[list[Any]], Any]
@@ -38,13 +39,15 @@ class PartitionedRows:
         """`data` is X, y and the weights."""
         X, y, weights = data
         self.X = X
-        if y is None:
-            raise ValueError(NO_RESPONSE)
-        ys = partitions_beside(X, y, "y")
-        ws = [None] * len(ys) if weights is None else partitions_beside(X, weights, "sample_weight")
-        self._partitions = list(zip(partitions_of(X), ys, ws, strict=True))
+        check_one_response(y, formula.response if formula else None, header.names)
+        parts = partitions_of(X)
+        ys, ws = (
+            [None] * len(parts) if values is None else partitions_beside(X, values, name)
+            for name, values in (("y", y), ("sample_weight", weights))
+        )
+        self._partitions = list(zip(parts, ys, ws, strict=True))
         self._open = partial(_open_partition, header.names, formula, missing)
-        self._missing, self._fit_intercept = missing, fit_intercept
+        self._missing, self._fit_intercept, self._formula = missing, fit_intercept, formula
         self._profile: Profile | None = None
         self._sizes = known_lengths(X) if weights is None and missing == "raise" else None
         if formula is None:
@@ -52,6 +55,7 @@ class PartitionedRows:
         else:
             special = header.non_numeric | header.booleans
             needs_pass = any(not isinstance(v, int) or v in special for v in formula.variables)
+            needs_pass |= not special.isdisjoint(inputs_of(formula.outside_terms))
         profile = self._profiled() if needs_pass else Profile(0, ())
         self.coding, self.states = profile.coding(header, formula), profile.states
         self.n_columns = len(self.coding.coef_names)
@@ -109,7 +113,10 @@ class PartitionedRows:
         return self._profile or self._accept(self._compute(self._graph(_profile, _add)))
 
     def _accept(self, profile: Profile) -> Profile:
-        self._profile, self._sizes = profile.checked(self._fit_intercept), profile.sizes
+        self._profile, self._sizes = (
+            profile.checked(self._fit_intercept, self._formula),
+            profile.sizes,
+        )
         return profile
 
     def _graph(self, function: Callable[..., Any], merge: Merge, *extras: Sequence[Any]) -> Any:
@@ -139,7 +146,9 @@ def _open_partition(
         raise ValueError(
             f"A partition of X has the columns {table.names}, where Dask expects {names}."
         )
-    return function(TrainingTable(table, y, weights, formula, missing), *extra)
+    return function(
+        TrainingTable(VariableReader(table, names), y, weights, formula, missing), *extra
+    )
 
 
 def _profile(training: TrainingTable) -> Profile:

@@ -1,4 +1,4 @@
-"""Reads y and the weights, and pairs them with the rows of X."""
+"""Reads y, the offset and the weights, and pairs them with the rows of X."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
+from pyfastsub._design.formula import Variable, name_of
 from pyfastsub._design.labels import Labels, is_number
 from pyfastsub._design.numbers import NumberCopier, read_rows
 from pyfastsub._design.row_order import check_pairing
@@ -15,20 +16,49 @@ from pyfastsub._design.variables import VariableReader
 from pyfastsub._runtime.types import Floats
 from pyfastsub._runtime.warning import warn
 
-NO_RESPONSE = "fit requires y to be passed, but the target y is None."
 _FIRST_ROWS = 4  # that a column must share with y before all of it is compared
 
 
-def read_response(y: Any, table: Table) -> Floats:
-    if y is None:
-        raise ValueError(NO_RESPONSE)
+def check_one_response(y: Any, response: Variable | None, names: Sequence[str]) -> None:
+    """The response comes either as y or from the formula's left side."""
+    if y is None and response is None:
+        raise ValueError(
+            "This requires y to be passed, but the target y is None. Pass it, or name its column "
+            "in a formula such as 'price ~ .'."
+        )
+    if y is not None and response is not None:
+        raise ValueError(
+            f"y was given, but the formula's left side, {name_of(response, names)!r}, already "
+            "takes the response from X. Leave out y, or the left side."
+        )
+
+
+def left_side(reader: VariableReader, response: Variable) -> Any:
+    """Its value in every row, as a user would have passed it for y: numbers or labels."""
+    if isinstance(response, int):
+        is_numbers = reader.is_measurement(response)
+    else:
+        is_numbers = not isinstance(reader.computed(response), Labels)
+    if is_numbers:
+        return read_rows(reader.numbers(response), slice(None))
+    return reader.labels(response).as_column()
+
+
+def read_offset(reader: VariableReader, offsets: Sequence[Variable]) -> Floats | None:
+    """Their sum in every row, or None if there are none."""
+    each = [_as_numbers(reader.numbers(v), name_of(v, reader.names), reader.table) for v in offsets]
+    return np.sum(each, axis=0) if each else None
+
+
+def read_response(y: Any, table: Table, name: str = "y") -> Floats:
+    """The one place where a response, given or from a left side, becomes numbers."""
     array = as_array(_in_row_order(table.data, y, "y"))
     if array.ndim == 2 and array.shape[1] == 1:
         if not hasattr(y, "columns"):
             message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
             warn(message, DataConversionWarning)
         array = array[:, 0]
-    return _as_numbers(array, "y", table)
+    return _as_numbers(array, name, table)
 
 
 def read_weights(sample_weight: Any, table: Table) -> Floats:

@@ -1,7 +1,7 @@
 """The training rows, served in blocks."""
 
 import copy
-from typing import NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -10,6 +10,17 @@ from pyfastsub._design.columns import Columns
 from pyfastsub._design.numbers import Index
 from pyfastsub._design.variables import VariableReader
 from pyfastsub._runtime.types import Floats, Ints
+
+
+class Target(NamedTuple):
+    """The response and the offset, each with an entry for every row of X."""
+
+    given: Any  # y as it came, or the values of the left side: it may hold labels
+    y: Floats
+    offset: Floats | None
+
+    def less_offset(self, rows: Index) -> Floats:
+        return self.y[rows] if self.offset is None else self.y[rows] - self.offset[rows]
 
 
 class Rows:
@@ -22,12 +33,12 @@ class Rows:
         self,
         coding: Coding,
         reader: VariableReader,
-        y: Floats,
+        target: Target,
         weights: Floats | None,
         n_dropped: int,
     ) -> None:
-        """`y` has an entry for every row of X, and `weights` for every row that counts."""
-        self._columns, self._y, self._positions = Columns(coding, reader), y, reader.rows
+        """`weights` has an entry for every row that counts."""
+        self._columns, self.target, self._positions = Columns(coding, reader), target, reader.rows
         self.kept: Ints | None = reader.rows  # positions among the given rows; None for all
         self.n_given: int = reader.table.n_rows
         self.n_rows: int = self.n_given if self.kept is None else len(self.kept)
@@ -39,10 +50,19 @@ class Rows:
         """Whether some columns, as of a spline, change with any change of the training rows."""
         return bool(self._columns.reader.learners)
 
+    def y(self, index: Index) -> Floats:
+        """The response in these rows, with no offset taken from it."""
+        return self.target.y[self._in_table(index)]
+
+    def offset(self, index: Index) -> Floats:
+        """The sum of the formula's offsets in these rows: zeros if it has none."""
+        offset = self.target.offset
+        return np.zeros_like(self.y(index)) if offset is None else offset[self._in_table(index)]
+
     def block(self, index: Index, out: Floats | None = None) -> Floats:
-        """`[design y]` for these rows, in `out` or a new array."""
+        """`[design, y - offset]` for these rows, in `out` or a new array."""
         rows = self._in_table(index)
-        y = self._y[rows]
+        y = self.target.less_offset(rows)
         if out is None:
             out = np.empty((len(y), self.n_columns + 1), order=self._columns.reader.table.order)
         self._columns.write(rows, out)
@@ -88,7 +108,7 @@ class Rows:
 
     def explain_non_finite(self) -> NoReturn:
         """Raises the error for a NaN or infinity that turned up in a block."""
-        raise self._columns.non_finite_error({"y": self._y})
+        raise self._columns.non_finite_error({"y": self.target.y})
 
     def _coded(self, coding: Coding, reader: VariableReader) -> "Rows":
         rows = copy.copy(self)

@@ -33,9 +33,10 @@ _INSTEAD = {
     "as.character": "C()",
     "as.integer": "np.trunc(as.numeric(a))",
     "as.logical": "I(a != 0)",
+    "cbind": "one column: a model has one response",
     "interaction": "a:b",
     "is.na": 'missing="drop", or a column of X that marks the gaps',
-    "offset": "y minus the offset as the response",
+    "offset": "its argument, or add it on its own, as in a + offset(w)",
     "ordered": "C(a, levels=[...])",
     "s": "a spline of fixed size, such as cr(a, df=4)",
 }
@@ -107,6 +108,12 @@ def translate(text: str, names: Sequence[str]) -> tuple[str, str, tuple[int, ...
 def is_row_wise(code: str) -> bool:
     """Whether the code's form shows that each row's value comes from that row alone."""
     return _is_row_wise(_tree(code))
+
+
+def learns(code: str) -> bool:
+    """Whether the code calls a transform that learns from the rows."""
+    calls = (node.func for node in ast.walk(_tree(code)) if isinstance(node, ast.Call))
+    return any(getattr(function, "id", "") in LEARNERS for function in calls)
 
 
 def powers_of(code: str) -> Counter[str]:

@@ -1,12 +1,13 @@
 """The entry to the input stage at fit."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from scipy import sparse
 
 from pyfastsub._design.design import Design
-from pyfastsub._design.formula import Formula, parse_formula
+from pyfastsub._design.formula import Formula, inputs_of, parse_formula
 from pyfastsub._design.lazy import header_of
 from pyfastsub._design.limits import MOST_SPARSE_COLUMNS, check_size
 from pyfastsub._design.partitioned import PartitionedRows
@@ -14,6 +15,7 @@ from pyfastsub._design.rows import Rows
 from pyfastsub._design.tables import Table, as_table, is_lazy
 from pyfastsub._design.terms import group_terms
 from pyfastsub._design.training_table import TrainingTable
+from pyfastsub._design.variables import VariableReader
 
 
 def read_training_data(
@@ -45,14 +47,16 @@ def read_training_data(
         rows = PartitionedRows((X, y, sample_weight), table, parsed, missing, fit_intercept)
         coding, states = rows.coding, rows.states
     else:
-        training = TrainingTable(table, y, sample_weight, parsed, missing)
-        profile = training.profile(n_threads).checked(fit_intercept)
+        training = TrainingTable(
+            VariableReader(table, table.names), y, sample_weight, parsed, missing
+        )
+        profile = training.profile(n_threads).checked(fit_intercept, parsed)
         coding, states = profile.coding(table, parsed), profile.states
         rows = training.rows(coding)
     grouped = coding.terms if terms is None else group_terms(coding.terms, terms)
-    return Design(
-        table.names, table.has_header, table.named, coding, grouped, states, str(missing)
-    ), rows
+    header = table.names, table.has_header, table.named
+    outside_terms = (parsed.response, parsed.offsets) if parsed else (None, ())
+    return Design(*header, coding, grouped, states, str(missing), *outside_terms), rows
 
 
 def _read_header(table: Table, formula: str | None, fit_intercept: bool) -> Formula | None:
@@ -61,18 +65,27 @@ def _read_header(table: Table, formula: str | None, fit_intercept: bool) -> Form
             f"X has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is required."
         )
     if formula is not None:
-        return parse_formula(formula, table.names, fit_intercept)
-    if table.named and (unnamed := re.search(r"(?m)^Unnamed: \d+$", "\n".join(table.names))):
+        parsed = parse_formula(formula, table.names, fit_intercept)
+        if "." in formula:  # which brings in columns that nobody named
+            used = (table.names[i] for i in inputs_of(parsed.variables))
+            _refuse_saved_index([name for name in used if name not in formula])
+        return parsed
+    if table.named:
+        _refuse_saved_index(table.names)
+    if not fit_intercept and (table.non_numeric or table.booleans):  # coded as "0 + ." is
+        return Formula(tuple((i,) for i in range(len(table.names))), has_intercept=False)
+    return None
+
+
+def _refuse_saved_index(names: Sequence[str]) -> None:
+    if unnamed := re.search(r"(?m)^Unnamed: \d+$", "\n".join(names)):
         raise ValueError(
             f"Column {unnamed[0]!r} had no name in its file. Drop it if it is empty or holds row "
             "numbers (index_col=0 in pandas.read_csv), skip any title above the header "
             "(skiprows=), or give it a name."
         )
-    if "__index_level_0__" in table.names:
+    if "__index_level_0__" in names:
         raise ValueError(
             "Column '__index_level_0__' is a saved pandas index, not a predictor. Drop it, or save "
             "the table with index=False (preserve_index=False in pyarrow)."
         )
-    if not fit_intercept and (table.non_numeric or table.booleans):  # coded as "0 + ." is
-        return Formula(tuple((i,) for i in range(len(table.names))), has_intercept=False)
-    return None

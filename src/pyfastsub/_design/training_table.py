@@ -12,11 +12,19 @@ from pyfastsub._design.expressions import Expression, State
 from pyfastsub._design.formula import Formula, Variable, inputs_of, name_of
 from pyfastsub._design.labels import Labels, ValueCounts
 from pyfastsub._design.levels import find_levels
-from pyfastsub._design.missing import MissingCounts
-from pyfastsub._design.response import find_response_in, read_response, read_weights
-from pyfastsub._design.rows import Rows
+from pyfastsub._design.missing import MissingCounts, NonFiniteError
+from pyfastsub._design.response import (
+    check_one_response,
+    find_response_in,
+    left_side,
+    read_offset,
+    read_response,
+    read_weights,
+)
+from pyfastsub._design.rows import Rows, Target
 from pyfastsub._design.tables import Table
 from pyfastsub._design.variables import VariableReader
+from pyfastsub._runtime.caching import cached_property
 from pyfastsub._runtime.threads import thread_map
 from pyfastsub._runtime.types import Floats
 
@@ -54,14 +62,15 @@ class Profile:
             self.states | other.states,
         )
 
-    def checked(self, fit_intercept: bool) -> "Profile":
+    def checked(self, fit_intercept: bool, formula: Formula | None) -> "Profile":
         if self.n_rows < 2:
             raise ValueError(self._too_few_rows())
         low, high = self.y_range
         if low == high and (fit_intercept or low == 0):
             raise ValueError(
-                f"y is constant: it is {low:g} in all {self.n_rows} rows that count, so there is "
-                "nothing to explain. Check that it is the right column."
+                f"y{' minus the offset' if formula and formula.offsets else ''} is constant: it is "
+                f"{low:g} in all {self.n_rows} rows that count, so there is nothing to explain. "
+                "Check that it is the right column."
             )
         if self.copies_of_y:
             raise ValueError(
@@ -104,15 +113,21 @@ class TrainingTable:
     """X, y and the weights, or one partition of them, with the rows that count picked out."""
 
     def __init__(
-        self, table: Table, y: Any, sample_weight: Any, formula: Formula | None, missing: str
+        self,
+        reader: VariableReader,
+        y: Any,
+        sample_weight: Any,
+        formula: Formula | None,
+        missing: str,
     ) -> None:
-        self.reader = reader = VariableReader(table, table.names)
-        self._formula = formula
+        self.reader, self._formula, table = reader, formula, reader.table
         self._inputs: Sequence[int] = (
-            range(len(table.names)) if formula is None else inputs_of(formula.variables)
+            range(len(reader.names)) if formula is None else inputs_of(formula.variables)
         )
-        self._y, self._y_name = read_response(y, table), getattr(y, "name", None)
-        self._vectors = {"y": self._y}
+        self._outside_terms = () if formula is None else inputs_of(formula.outside_terms)
+        check_one_response(y, formula.response if formula else None, reader.names)
+        self._given_y = y
+        self._vectors = {} if y is None else {"y": read_response(y, table)}
         self._weights: Floats | None = None
         self._dropped: MissingCounts | None = None
         self._n_dropped = 0
@@ -121,12 +136,31 @@ class TrainingTable:
             if not self._weights.all():
                 reader.rows = np.flatnonzero(self._weights)
         if missing == "drop":
-            self._drop_incomplete_rows()
-        if self._weights is not None:
-            self._weights = self._counting(self._weights)
+            n_rows = reader.n_rows
+            self._dropped = reader.keep_complete(self._all_inputs, self._vectors)
+            self._n_dropped = n_rows - reader.n_rows
+        if self._weights is not None and reader.rows is not None:
+            self._weights = self._weights[reader.rows]
+
+    @cached_property
+    def target(self) -> Target:
+        """A formula computes it only in the rows that count."""
+        reader, formula = self.reader, self._formula
+        try:
+            offset = read_offset(reader, formula.offsets) if formula else None
+            if formula is None or formula.response is None:
+                return Target(self._given_y, self._vectors["y"], offset)
+            given, name = (
+                left_side(reader, formula.response),
+                name_of(formula.response, reader.names),
+            )
+        except NonFiniteError:
+            raise self.count_missing().error(is_training=True) from None
+        return Target(given, read_response(given, reader.table, name), offset)
 
     def profile(self, n_threads: int = 1) -> Profile:
-        reader, y = self.reader, self._counting(self._y)
+        reader = self.reader
+        y = self.target.less_offset(slice(None) if reader.rows is None else reader.rows)
         profile = Profile(reader.table.n_rows, (len(y),), self._n_dropped, dropped=self._dropped)
         if not len(y):
             return profile
@@ -142,15 +176,20 @@ class TrainingTable:
         profile.states = reader.states
         # Not for arrays: scikit-learn's own checks of an estimator fit y = X[:, 0].
         if reader.table.has_header:
-            profile.copies_of_y = find_response_in(reader, self._inputs, self._y, self._y_name)
+            name = getattr(self._given_y, "name", None)
+            profile.copies_of_y = find_response_in(reader, self._inputs, self.target.y, name)
         return profile
 
     def rows(self, coding: Coding) -> Rows:
-        return Rows(coding, self.reader, self._y, self._weights, self._n_dropped)
+        return Rows(coding, self.reader, self.target, self._weights, self._n_dropped)
 
     def count_missing(self) -> MissingCounts:
         """Those in the rows that count."""
-        return self.reader.count_missing(self._inputs, self._vectors)[0]
+        return self.reader.count_missing(self._all_inputs, self._vectors)[0]
+
+    @property
+    def _all_inputs(self) -> list[int]:
+        return sorted({*self._inputs, *self._outside_terms})
 
     def _profile_variable(self, variable: Variable, profile: Profile) -> None:
         reader = self.reader
@@ -174,14 +213,3 @@ class TrainingTable:
                 if not reader.is_numeric(i):
                     find_levels(reader.names[i], reader.labels(i).value_counts(reader.rows))
             raise
-
-    def _drop_incomplete_rows(self) -> None:
-        reader = self.reader
-        self._dropped, incomplete = reader.count_missing(self._inputs, self._vectors)
-        self._n_dropped = int(np.count_nonzero(incomplete))
-        if self._n_dropped:
-            complete = np.flatnonzero(~incomplete)
-            reader.rows = complete if reader.rows is None else reader.rows[complete]
-
-    def _counting(self, values: Floats) -> Floats:
-        return values if self.reader.rows is None else values[self.reader.rows]

@@ -39,6 +39,10 @@ class VariableReader:
         self._computed: dict[Expression, Floats | Labels] = {}
 
     @property
+    def n_rows(self) -> int:
+        return self.table.n_rows if self.rows is None else len(self.rows)
+
+    @property
     def learners(self) -> list[Expression]:
         """The expressions whose transforms have learned something from the rows."""
         return [expression for expression, state in self.states.items() if has_learned(state)]
@@ -111,10 +115,22 @@ class VariableReader:
         )
         return count_missing(self.table, numeric, chain(others, (vectors or {}).items()), self.rows)
 
+    def keep_complete(
+        self, inputs: Iterable[int], vectors: Mapping[str, Floats] | None = None
+    ) -> MissingCounts:
+        """Leaves out the rows in which any of these has a gap, and says what they lacked."""
+        counts, incomplete = self.count_missing(inputs, vectors)
+        if incomplete.any():
+            self.rows = self._among_rows(~incomplete)
+        return counts
+
     def non_finite_error(
         self, inputs: Iterable[int], vectors: Mapping[str, Floats] | None = None
     ) -> ValueError:
         return self.count_missing(inputs, vectors)[0].error(self._is_training)
+
+    def _among_rows(self, mask: Bools) -> Ints:
+        return np.flatnonzero(mask) if self.rows is None else self.rows[mask]
 
     def _series(self, expression: Expression, rows: Ints | None) -> list[Any]:
         """These rows of the expression's inputs. Integers become floats, which cannot wrap."""

@@ -16,6 +16,7 @@ from pyfastsub._data.partitions import PartitionedSample
 from pyfastsub._data.sample import Sample
 from pyfastsub._data.splits import DEFAULT_FOLDS, reads_groups
 from pyfastsub._design import Design, PartitionedRows, pair_with_rows, read_training_data
+from pyfastsub._design.formula import split_sides
 from pyfastsub._design.lazy import compute_beside
 from pyfastsub._design.tables import is_lazy
 from pyfastsub._estimators import storage
@@ -55,7 +56,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
     fit_intercept : bool, default True
         The intercept is never penalised, selected or counted in a size.
     formula : str, optional
-        A right-hand side over X's columns, such as "(a + b + c)**2 + poly(d, 3)".
+        Over X's columns, such as "(a + b + c)**2 + poly(d, 3) + offset(e)". With a left side, as
+        in "log(price) ~ .", no y is passed, and predictions are on that side's scale.
     missing : "raise" or "drop", default "raise"
         "drop" leaves out incomplete rows at `fit`, and predicts them as NaN.
     n_jobs : int, optional
@@ -108,8 +110,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
                 )
         return coef
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit to an array or a table.
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit to an array or a table. y is left out if the formula has a left side.
 
         `sample_weight` holds precision weights, as in R's `lm`; rows of weight 0 do not exist for
         any purpose. `groups` labels the rows that cross-validation must keep together.
@@ -132,12 +134,12 @@ class LinearModel(RegressorMixin, BaseEstimator):
         """One value per row. A table's columns are matched by name."""
         return fit_of(self).predict(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R² on these rows, about y's mean even without an intercept, as in scikit-learn.
 
         y and the weights are paired with the rows, and incomplete rows are left out, as at `fit`.
         """
-        prediction = self.predict(X)
+        y, prediction = fit_of(self).design.y_for(X, y), self.predict(X)
         if is_lazy(X):
             prediction, y, sample_weight = compute_beside(
                 prediction, y=y, sample_weight=sample_weight
@@ -184,6 +186,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.target_tags.required = not split_sides(self.formula)[0]
         tags.input_tags.allow_nan = self.missing == "drop"
         return tags
 
@@ -260,7 +263,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
         )
         if isinstance(rows, PartitionedRows):
             return design, PartitionedSample(rows, centred, n_threads, groups)
-        return design, Sample(rows, centred, n_threads, (X, y, groups))
+        return design, Sample(rows, centred, n_threads, (X, rows.target.given, groups))
 
     def _fit_sample(self, design: Design, sample: Sample) -> Fit:
         rows = sample.rows
