@@ -70,7 +70,7 @@ class RssSpread:
 
 def r2_shares(
     X: Any,
-    y: Any,
+    y: Any = None,
     sample_weight: Any = None,
     *,
     include: Any = None,
@@ -104,7 +104,7 @@ def r2_shares(
     fit_intercept : bool, default True
         Without an intercept, R² is uncentred.
     formula : str, optional
-        A right-hand side over X's columns.
+        Over X's columns. With a left side, y is left out.
     missing : "raise" or "drop", default "raise"
         "drop" leaves out incomplete rows.
     n_jobs, progress
@@ -129,7 +129,7 @@ def r2_shares(
 
 
 def rss_spread(
-    X: Any, y: Any, sample_weight: Any = None, *, n_bins: int = 200, **options: Any
+    X: Any, y: Any = None, sample_weight: Any = None, *, n_bins: int = 200, **options: Any
 ) -> RssSpread:
     """Count every model of the terms by its size and RSS.
 

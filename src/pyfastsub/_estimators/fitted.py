@@ -160,7 +160,9 @@ class Fit:
         if self.span is None or not self.coef.any():
             return self.design.predict(X, self.coef, self.intercept)
         # Rows with an unseen level get NaN here, and their own warning below.
-        departure = self.design.predict(X, self.span.probe, self.span.shift, guess=False)
+        departure = self.design.predict(
+            X, self.span.probe, self.span.shift, guess=False, offset=False
+        )
         if is_lazy(X):  # that checked the header; each partition will check its rows
             return map_rows(self.predict, X)
         prediction = self.design.predict(X, self.coef, self.intercept)

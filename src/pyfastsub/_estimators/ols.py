@@ -125,13 +125,14 @@ class OLS(LinearModel):
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame({"lower": centre - margin, "upper": centre + margin}, index=index)
 
-    def press(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def press(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """PRESS, given again the rows that the model was fitted on."""
         fit = fit_of(self)
-        y, sample_weight, _ = pair_with_rows(X, y, sample_weight, None)
+        y, sample_weight, _ = pair_with_rows(X, fit.design.y_for(X, y), sample_weight, None)
         matrix = _submodel(fit).matrix(X, warn=True)
         weights = np.ones(len(matrix)) if sample_weight is None else sample_weight
         rows = np.column_stack([matrix, y, weights]).astype(np.float64)
+        rows[:, -2] -= fit.design.offset(X)
         rows = rows[(rows[:, -1] > 0) & ~np.isnan(rows).any(axis=1)]
         if len(rows) != (n_rows := fit.training.n_rows):
             raise ValueError(f"PRESS needs the {n_rows} training rows, not {len(rows)} rows.")
