@@ -83,7 +83,7 @@ class OwnRefitter:
     def _fit(self, train: Ints, counts: Ints | None) -> tuple[Any, Rows]:
         """The model, and all the rows as coded by what `train` taught."""
         index = self.usable.searchsorted(train)
-        rows = self._rows.relearn(index)
+        rows = self._rows.relearn(index, counts)
         subset = rows.take(index, counts)
         groups = None if self._groups is None else self._groups[train]
         given = (

@@ -13,6 +13,7 @@ from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._data.sample import Blocks, Sample, add_blocks, summarise
 from pyfastsub._data.splits import Split, make_splits
 from pyfastsub._design import PartitionedRows, Rows, pair_with_rows
+from pyfastsub._design.filling import Observed
 from pyfastsub._design.lazy import partitions_beside, partitions_of
 from pyfastsub._design.row_order import (
     PERSIST_THE_TABLE,
@@ -42,13 +43,14 @@ class _Pass(NamedTuple):
     cells. For k-fold cross-validation the cells are the folds.
     """
 
-    # By cell; and by (split, side) for the splits that lack a level, which are coded anew.
+    # By cell; and by (split, side) for the splits that lack a level or have gaps, coded anew.
     summaries: dict[int | tuple[int, int], QRSummary]
     level_weights: dict[int, Floats]  # by cell
+    observed: dict[int, Observed]  # by cell, if the rows are split
 
 
-# The splits whose training rows lack a level: each one's cells, and its training level weights.
-_Lacking = dict[int, tuple[list[int], list[int], list[float]]]
+# The splits that lack a level or have gaps: each one's cells, and training level weights and means.
+_Lacking = dict[int, tuple[list[int], list[int], list[float], list[float]]]
 
 
 class PartitionedSample(Sample):
@@ -207,19 +209,20 @@ def _read_cells(
     cells = cells(rows.n_rows) if callable(cells) else cells
     if cells is None:
         return (
-            _Pass({0: summarise(rows, None, centred)}, {0: np.empty(0)})
+            _Pass({0: summarise(rows, None, centred)}, {0: np.empty(0)}, {})
             if rows.n_rows
-            else _Pass({}, {})
+            else _Pass({}, {}, {})
         )
     if len(cells) != rows.n_rows:
         raise ValueError(_ROWS_CHANGED)
-    found, members = _Pass({}, {}), {}
+    found, members = _Pass({}, {}, {}), {}
     for cell in np.flatnonzero(np.bincount(cells)).tolist():
         members[cell] = index = np.flatnonzero(cells == cell)
         found.summaries[cell] = summarise(rows, index, centred)
         found.level_weights[cell] = rows.level_weights(index)
-    for number, (train, test, level_weights) in (lacking or {}).items():
-        coded = rows.trained_on(np.array(level_weights))
+        found.observed[cell] = rows.observed(index)
+    for number, (train, test, *learned) in (lacking or {}).items():
+        coded = rows.trained_on(*map(np.array, learned))
         for side, wanted in enumerate((train, test)):
             if held := [members[cell] for cell in wanted if cell in members]:
                 found.summaries[number, side] = summarise(coded, np.concatenate(held), centred)
@@ -231,18 +234,25 @@ def _merge_passes(parts: list[_Pass]) -> _Pass:
         keys = dict.fromkeys(key for each in dicts for key in each)
         return {key: merge([each[key] for each in dicts if key in each]) for key in keys}
 
-    summaries, level_weights = zip(*parts, strict=True)
+    summaries, level_weights, observed = zip(*parts, strict=True)
     return _Pass(
-        merged(QRSummary.merge, summaries), dict(sorted(merged(sum, level_weights).items()))
+        merged(QRSummary.merge, summaries),
+        dict(sorted(merged(sum, level_weights).items())),
+        merged(_add, observed),
     )
+
+
+def _add(parts: list[Observed]) -> Observed:
+    return sum(parts[1:], parts[0])
 
 
 def _find_lacking(splits: list[Split], found: _Pass) -> _Lacking:
     weights, lacking = np.array(list(found.level_weights.values())), {}
     for number, split in enumerate(splits):
         train = split.training_rows(len(weights))
-        if not (totals := weights[train].sum(axis=0)).all():
-            lacking[number] = train.tolist(), split.test.tolist(), totals.tolist()
+        means = _add([found.observed[cell] for cell in train.tolist()]).mean
+        if not (totals := weights[train].sum(axis=0)).all() or len(means):
+            lacking[number] = train.tolist(), split.test.tolist(), totals.tolist(), means.tolist()
     return lacking
 
 

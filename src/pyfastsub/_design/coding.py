@@ -4,14 +4,14 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pyfastsub._design.formula import Formula, Variable, inputs_of, name_of
-from pyfastsub._design.labels import built_in, level_name
+from pyfastsub._design.labels import built_in, level_names
 from pyfastsub._design.limits import MOST_FACTORS, check_size
 from pyfastsub._design.syntax import INPUT, powers_of
 from pyfastsub._design.terms import Direction, Term
@@ -53,6 +53,16 @@ class Coding:
     # Each level's share of the training weight. They stand in for a level that has none.
     # Where they are not known, an unseen level is an error.
     shares: dict[Variable, tuple[float, ...]] | None
+    # With missing="fill": the training means of each numeric variable's columns, and the variables
+    # that had gaps in training, whose last column is an indicator of them.
+    means: dict[Variable, tuple[float, ...]] = field(default_factory=dict)
+    indicated: tuple[Variable, ...] = ()
+
+    def filled_with(self, means: Floats) -> "Coding":
+        """The same columns, for training rows with these means of `Rows.observed`."""
+        rest = iter(means.tolist())
+        learned = {v: tuple(itertools.islice(rest, len(self.means[v]))) for v in self.indicated}
+        return replace(self, means=self.means | learned)
 
     def trained_on(self, level_weights: Floats) -> "Coding":
         """The same columns, for training rows with these `Rows.level_weights`."""
@@ -100,7 +110,8 @@ def _lay_out(
     needs = [()] * len(names) if formula is None else _find_needs(all_variables)
     for variables, needed in zip(all_variables, needs, strict=True):
         start, first = len(coef_names), variables[0]
-        if len(variables) == 1 and isinstance(first, int) and first not in levels:
+        is_one_column = len(variables) == len(suffixes.get(first, " ")) == 1
+        if is_one_column and isinstance(first, int) and first not in levels:
             copies.append((first, start))
             coef_names.append(names[first] + suffixes.get(first, ("",))[0])
             if formula is not None:
@@ -194,8 +205,8 @@ def _find_needs(terms: Sequence[tuple[Variable, ...]]) -> list[tuple[int, ...]]:
 
 def _factor_part(variable: Variable, levels: tuple[Any, ...], first_level: int) -> Part:
     # A factor of one level keeps a column, all zeros, so that every term has one.
-    shown = levels[first_level:] or levels
-    return Part(variable, tuple(f"[{level_name(level)}]" for level in shown), first_level)
+    suffixes = tuple(f"[{name}]" for name in level_names(levels))
+    return Part(variable, suffixes[first_level:] or suffixes, first_level)
 
 
 def _directions(

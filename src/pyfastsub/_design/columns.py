@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyfastsub._design.coding import Coding, Part, Product
+from pyfastsub._design.filling import Observed, as_columns, filled
 from pyfastsub._design.formula import Variable, inputs_of
 from pyfastsub._design.numbers import Index, NumberCopier, read_rows
 from pyfastsub._design.variables import VariableReader
@@ -16,7 +17,8 @@ class Columns:
     """The design columns that are `wanted`, or all. Only the inputs that they use are read.
 
     A gap in a factor is an error, and one among numbers comes out as NaN. A level that training did
-    not see is coded as the mean of the training rows, before any product is formed.
+    not see is coded as the mean of the training rows, before any product is formed. If the reader
+    `fills`, a gap in a factor is a level, and one among numbers is filled, also before products.
     """
 
     def __init__(self, coding: Coding, reader: VariableReader, wanted: Bools | None = None) -> None:
@@ -26,12 +28,15 @@ class Columns:
             narrowed = np.cumsum(wanted) - 1
             inputs, targets = inputs[wanted[targets]], narrowed[targets[wanted[targets]]]
             products = [Product(p.parts, narrowed[p.start]) for p in products if wanted[p.start]]
-        places = inputs if reader.places is None else reader.places[inputs]
+        places, copied = inputs if reader.places is None else reader.places[inputs], inputs
+        self._to_fill = None  # the copied columns, which in training have no gaps
         if reader.table.non_numeric:  # numbers held as objects must be converted first
             plain = np.array([place not in reader.table.non_numeric for place in places], bool)
             boxed = zip(inputs[~plain].tolist(), targets[~plain].tolist(), strict=True)
             products += [Product((Part(column, ("",)),), target) for column, target in boxed]
-            places, targets = places[plain], targets[plain]
+            places, targets, copied = places[plain], targets[plain], inputs[plain]
+        if coding.means and not reader.is_training:
+            self._to_fill = targets, np.ravel([coding.means[i] for i in copied.tolist()])
         self._copier = NumberCopier(reader.table, places, targets)
         self._products = products
         variables = dict.fromkeys(part.variable for p in products for part in p.parts)
@@ -51,9 +56,17 @@ class Columns:
     def write(self, rows: Index, out: Floats) -> None:
         """Fills the first columns of `out` for these rows of the table."""
         self._copier.write(rows, out)
+        if self._to_fill:
+            targets, means = self._to_fill
+            gaps, columns = np.nonzero(np.isnan(out[:, targets]))
+            out[gaps, targets[columns]] = means[columns]
         if not self._products:
             return
         values = {variable: read_rows(vector, rows) for variable, vector in self._values.items()}
+        if self.coding.means:
+            indicated = set(self.coding.indicated)
+            for v in values.keys() & self.coding.means.keys():
+                values[v] = filled(values[v], self.coding.means[v], v in indicated)
         with np.errstate(invalid="ignore", over="ignore"):  # left for the caller to notice
             for product in self._products:
                 # Held transposed, so that the inner loops run along the rows.
@@ -65,6 +78,17 @@ class Columns:
                     first = np.multiply(first[:, None], other, dtype=np.float64)
                     first = first.reshape(first.shape[0] * len(other), len(out))
                 out.T[product.start : product.start + len(first)] = first
+
+    def observed(self, rows: Index, weights: Floats | None) -> Observed:
+        """What these rows hold of the variables that have an indicator."""
+
+        def columns(variable: Variable) -> Floats:
+            values = as_columns(read_rows(self._values[variable], rows))
+            return np.broadcast_to(values, (len(values), len(self.coding.means[variable])))
+
+        return Observed.side_by_side(
+            Observed.of(columns(v), weights) for v in self.coding.indicated
+        )
 
     def are_unseen(self, rows: Index) -> Any:
         """A mask of those of these rows that hold a level that training did not see."""
@@ -78,7 +102,10 @@ class Columns:
     def _read(self, variable: Variable) -> Any:
         if (levels := self.coding.levels.get(variable)) is None:
             return self.reader.numbers(variable)
-        if (codes := self.reader.labels(variable).as_levels(levels, self.reader.rows)) is None:
+        if levels == (None,):  # it was empty in training, so its values can mean nothing
+            return np.zeros(self.reader.table.n_rows, np.uint8)
+        codes = self.reader.labels(variable).as_levels(levels, self.reader.rows, self.reader.fills)
+        if codes is None:
             raise self.non_finite_error()
         return codes
 

@@ -90,6 +90,7 @@ class Design:
 
         A level that training did not see is predicted at the training mean, with a warning, or as
         NaN without `guess`. With `missing="drop"`, a row that lacks a value that is read gets NaN.
+        With "fill", only one that lacks an offset does.
 
         For a Dask collection the result is one too, and nothing is computed yet.
         """
@@ -137,8 +138,9 @@ class Design:
         wanted[[column for term in terms for column in term.columns]] = True
         places = self._find_inputs(table, _inputs(terms, others))
         reader = VariableReader(table, self.input_names, places, self.states)
-        if self.missing == "drop":
-            reader.keep_complete(sorted(set(_inputs(terms, others))))
+        reader.fills = self.missing == "fill"
+        if self.missing != "raise":
+            reader.keep_complete(sorted(set(_inputs([] if reader.fills else terms, others))))
         return reader, wanted
 
     def _find_inputs(self, table: Table, needed: Iterable[int]) -> Ints | None:

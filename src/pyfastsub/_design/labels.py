@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NoReturn
@@ -18,6 +18,7 @@ from pyfastsub._runtime.types import Floats, Ints
 
 Codes = NDArray[np.unsignedinteger[Any]]
 
+GAP = "missing"  # in the names of design columns
 _FEW_VALUES = 1024  # or pandas would make a hash table as long as the column
 
 
@@ -32,6 +33,9 @@ class ValueCounts:
 
     def __add__(self, other: "ValueCounts") -> "ValueCounts":
         counts, weights = _added(self.counts, other.counts), _added(self.weights, other.weights)
+        if len(self.counts) == 1 or len(other.counts) == 1:  # gaps alone tell nothing of the type
+            typed = max(self, other, key=lambda part: len(part.counts))
+            return replace(typed, counts=counts, weights=weights)
         same_order = self.ordered and other.ordered and list(self.counts) == list(other.counts)
         return ValueCounts(counts, self.declared and other.declared, same_order, weights)
 
@@ -98,10 +102,13 @@ class Labels:
         values = [np.nan if v is None else v if is_number(v) else other for v in self.values]
         return np.array(values, np.float64).take(self.codes)
 
-    def as_levels(self, levels: Sequence[Any], rows: Ints | None) -> Codes | None:
-        """Each row's position in `levels`, one past the end if it has none. None for any gap."""
+    def as_levels(self, levels: Sequence[Any], rows: Ints | None, fills: bool) -> Codes | None:
+        """Each row's position in `levels`, one past the end if it has none.
+
+        With `fills`, a gap is the level None. Otherwise the result is None if there is any.
+        """
         gap = len(levels) + 1
-        position = {level: i for i, level in enumerate(levels)} | {None: gap}
+        position = {level: i for i, level in enumerate(levels)} | ({} if fills else {None: gap})
         lookup = [position.get(built_in(value), len(levels)) for value in self.values]
         codes = np.array(lookup, np.min_scalar_type(gap)).take(self.codes)
         return None if (codes if rows is None else codes[rows]).max(initial=0) == gap else codes
@@ -151,6 +158,14 @@ def built_in(level: Any) -> Any:
 def level_name(level: Any) -> str:
     """Whole numbers lose their ".0", which a gap in the column would have given them."""
     return str(int(level) if isinstance(level, float) and level.is_integer() else level)
+
+
+def level_names(levels: Sequence[Any]) -> list[str]:
+    """The level None, which gaps have, takes brackets until it differs from every other."""
+    names, gap = [None if level is None else level_name(level) for level in levels], GAP
+    while gap in names:
+        gap = f"({gap})"
+    return [gap if name is None else name for name in names]
 
 
 def plain_spelling(level: Any) -> str:

@@ -30,14 +30,20 @@ _IF_A_FACTOR = "If it really is a factor, make it categorical, in pandas with as
 
 
 def find_levels(name: str, found: ValueCounts) -> tuple[Any, ...] | None:
-    """The levels of a factor with the baseline first, or None for a column of numbers."""
+    """The levels of a factor with the baseline first, or None for a column of numbers.
+
+    Gaps are the last level, None. A column of nothing else counts as a factor.
+    """
     counts = {value: n for value, n in found.counts.items() if n and value is not None}
+    gaps = (None,) if found.counts[None] else ()
+    if gaps and not counts:
+        return gaps
     if all(isinstance(value, bool | np.bool_) for value in counts) and not found.declared:
-        return (False, True)
+        return (False, True, *gaps)
     if found.declared:
         if MOST_LEVELS < len(counts) == sum(counts.values()):
             raise ValueError(_identifier_message(name, counts))
-    elif all(map(is_number, counts)):
+    elif are_numbers(found):
         return None
     else:
         _refuse_other_types(name, counts)
@@ -45,8 +51,15 @@ def find_levels(name: str, found: ValueCounts) -> tuple[Any, ...] | None:
         _refuse_identifier(name, counts)
         _refuse_near_duplicates(name, counts)
     if found.ordered:
-        return tuple(counts)
-    return tuple(sorted(counts, key=None if all(map(is_number, counts)) else str))
+        return (*counts, *gaps)
+    return (*sorted(counts, key=None if all(map(is_number, counts)) else str), *gaps)
+
+
+def are_numbers(found: ValueCounts) -> bool:
+    """Whether these are numbers held as objects, such as Decimal, and are no factor."""
+    values = [value for value, n in found.counts.items() if n and value is not None]
+    are_booleans = all(isinstance(value, bool | np.bool_) for value in values)
+    return not (found.declared or are_booleans) and all(map(is_number, values))
 
 
 def _refuse_other_types(name: str, counts: dict[Any, int]) -> None:

@@ -36,10 +36,11 @@ class MissingCounts:
             if empty := [repr(name) for name, n in self.missing.items() if n == self.n_rows > 1]:
                 sentences.append(f"Entirely empty: {listing(empty)}.")
             sentences.append(
-                'Fill them in, or pass missing="drop" to leave out the incomplete rows.'
+                'Pass missing="fill" to fill the gaps in X, or missing="drop" to leave out the '
+                "incomplete rows."
                 if is_training
                 else 'Fill them in, drop those rows, or fit with missing="drop" to have NaN '
-                "predicted."
+                'predicted, or with missing="fill".'
             )
         if self.infinite:
             counts = self.by_column(self.infinite)

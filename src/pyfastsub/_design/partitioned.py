@@ -24,7 +24,7 @@ _MERGED_AT_ONCE = 8
 class PartitionedRows:
     """The rows that count, left where they lie.
 
-    Levels and the widths of expressions take a pass to find. Without any, the checks on the rows
+    Levels, means for gaps and expressions take a pass to find. Without any, the checks on the rows
     wait for the first `reduce` and share its pass.
     """
 
@@ -56,7 +56,7 @@ class PartitionedRows:
             special = header.non_numeric | header.booleans
             needs_pass = any(not isinstance(v, int) or v in special for v in formula.variables)
             needs_pass |= not special.isdisjoint(inputs_of(formula.outside_terms))
-        profile = self._profiled() if needs_pass else Profile(0, ())
+        profile = self._profiled() if needs_pass or missing == "fill" else Profile(0, ())
         self.coding, self.states = profile.coding(header, formula), profile.states
         self.n_columns = len(self.coding.coef_names)
 
@@ -80,7 +80,7 @@ class PartitionedRows:
 
     @property
     def n_dropped(self) -> int:
-        return self._profiled().n_dropped if self._missing == "drop" else 0
+        return self._profiled().n_dropped if self._missing != "raise" else 0
 
     def lazy_reduce(
         self, function: Callable[..., Any], merge: Merge, *extras: Sequence[Any]

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyfastsub._design.coding import Coding
 from pyfastsub._design.columns import Columns
+from pyfastsub._design.filling import Observed
 from pyfastsub._design.numbers import Index
 from pyfastsub._design.variables import VariableReader
 from pyfastsub._runtime.types import Floats, Ints
@@ -47,8 +48,8 @@ class Rows:
 
     @property
     def has_transforms(self) -> bool:
-        """Whether some columns, as of a spline, change with any change of the training rows."""
-        return bool(self._columns.reader.learners)
+        """Whether some columns, as of a spline or with filled gaps, follow the training rows."""
+        return bool(self._columns.reader.learners or self._columns.coding.indicated)
 
     def y(self, index: Index) -> Floats:
         """The response in these rows, with no offset taken from it."""
@@ -84,12 +85,20 @@ class Rows:
             )
         return taken
 
-    def relearn(self, train: Ints) -> "Rows":
-        """The same rows and columns, coded as a fit to `train` alone would code them."""
+    def relearn(self, train: Ints, counts: Ints | None = None) -> "Rows":
+        """The same rows and columns, coded as a fit to `take(train, counts)` would code them."""
         rows, coding, reader = self, self._columns.coding, self._columns.reader
-        if self.has_transforms:
+        if reader.learners:
             rows = self._coded(coding, reader.relearn(np.asarray(self._in_table(train))))
-        return rows.trained_on(rows.level_weights(train)) if coding.levels else rows
+        if not (coding.levels or coding.indicated):
+            return rows
+        taken, every = rows.take(train, counts), slice(None)
+        return rows.trained_on(taken.level_weights(every), taken.observed(every).mean)
+
+    def observed(self, index: Index) -> Observed:
+        """What these rows hold in each column of numbers whose gaps are filled."""
+        weights = None if self.weights is None else self.weights[index]
+        return self._columns.observed(self._in_table(index), weights)
 
     def level_weights(self, index: Index) -> Floats:
         """The total weight in these rows of each level, factor after factor."""
@@ -100,11 +109,15 @@ class Rows:
         ]
         return np.concatenate([np.empty(0), *totals])
 
-    def trained_on(self, level_weights: Floats) -> "Rows":
-        """The same rows, with each level that has no weight coded as the mean of the others."""
-        if level_weights.all() and not self._columns.has_unseen:
+    def trained_on(self, level_weights: Floats, means: Floats) -> "Rows":
+        """The same rows, with these means in their gaps.
+
+        Each level that has no weight is coded as the mean of the others.
+        """
+        if level_weights.all() and not (self._columns.has_unseen or len(means)):
             return self
-        return self._coded(self._columns.coding.trained_on(level_weights), self._columns.reader)
+        coding = self._columns.coding.trained_on(level_weights).filled_with(means)
+        return self._coded(coding, self._columns.reader)
 
     def explain_non_finite(self) -> NoReturn:
         """Raises the error for a NaN or infinity that turned up in a block."""

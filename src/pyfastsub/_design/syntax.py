@@ -35,7 +35,7 @@ _INSTEAD = {
     "as.logical": "I(a != 0)",
     "cbind": "one column: a model has one response",
     "interaction": "a:b",
-    "is.na": 'missing="drop", or a column of X that marks the gaps',
+    "is.na": 'missing="fill", which adds a column that marks the gaps, or missing="drop"',
     "offset": "its argument, or add it on its own, as in a + offset(w)",
     "ordered": "C(a, levels=[...])",
     "s": "a spline of fixed size, such as cr(a, df=4)",

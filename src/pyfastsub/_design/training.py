@@ -34,8 +34,8 @@ def read_training_data(
     Numeric columns are not scanned for NaN and infinity, which would cost a pass over them.
     Whoever meets one in a block calls `Rows.explain_non_finite`.
     """
-    if missing not in ("raise", "drop"):
-        raise ValueError(f'missing must be "raise" or "drop", not {missing!r}.')
+    if missing not in ("raise", "drop", "fill"):
+        raise ValueError(f'missing must be "raise", "drop" or "fill", not {missing!r}.')
     if sparse.issparse(X) and X.ndim == 2 and formula is None:
         n_rows, width = X.shape
         cause = f"X is sparse, but all its {width:,} columns are made dense"

@@ -1,7 +1,9 @@
 """Reads the training rows once, for all that the design depends on."""
 
+import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,12 @@ from scipy import sparse
 
 from pyfastsub._design.coding import Coding, find_coding
 from pyfastsub._design.expressions import Expression, State
+from pyfastsub._design.filling import Observed, as_columns
 from pyfastsub._design.formula import Formula, Variable, inputs_of, name_of
-from pyfastsub._design.labels import Labels, ValueCounts
-from pyfastsub._design.levels import find_levels
+from pyfastsub._design.labels import GAP, Labels, ValueCounts
+from pyfastsub._design.levels import are_numbers, find_levels
 from pyfastsub._design.missing import MissingCounts, NonFiniteError
+from pyfastsub._design.numbers import NumberCopier, read_blocks, read_rows
 from pyfastsub._design.response import (
     check_one_response,
     find_response_in,
@@ -42,6 +46,7 @@ class Profile:
     value_counts: dict[Variable, ValueCounts] = field(default_factory=dict)
     suffixes: dict[Variable, tuple[str, ...]] = field(default_factory=dict)
     states: dict[Expression, State] = field(default_factory=dict)
+    observed: dict[Variable, Observed] = field(default_factory=dict)  # numbers, if gaps are filled
 
     @property
     def n_rows(self) -> int:
@@ -49,7 +54,6 @@ class Profile:
 
     def __add__(self, other: "Profile") -> "Profile":
         copies = [set(part.copies_of_y) for part in (self, other) if part.n_rows] or [set()]
-        ours, theirs = self.value_counts, other.value_counts
         return Profile(
             self.n_given + other.n_given,
             self.sizes + other.sizes,
@@ -57,9 +61,10 @@ class Profile:
             (min(self.y_range[0], other.y_range[0]), max(self.y_range[1], other.y_range[1])),
             self.dropped + other.dropped if self.dropped and other.dropped else None,
             sorted(set.intersection(*copies)),
-            ours | theirs | {v: ours[v] + theirs[v] for v in ours.keys() & theirs.keys()},
+            _added(self.value_counts, other.value_counts),
             self.suffixes | other.suffixes,
             self.states | other.states,
+            _added(self.observed, other.observed),
         )
 
     def checked(self, fit_intercept: bool, formula: Formula | None) -> "Profile":
@@ -80,16 +85,22 @@ class Profile:
         return self
 
     def coding(self, table: Table, formula: Formula | None) -> Coding:
-        names, suffixes = table.names, self.suffixes
-        if formula is None:
-            if not self.value_counts and not table.booleans:
-                return find_coding(names, None, {}, {}, None)
-            suffixes = dict.fromkeys(table.booleans, ("[True]",))  # each is its own dummy
-        counts = self.value_counts
-        found = {v: find_levels(name_of(v, names), counts[v]) for v in counts}
+        names, counts, observed = table.names, self.value_counts, self.observed
+        if formula is None and not (counts or observed or table.booleans):
+            return find_coding(names, None, {}, {}, None)
+        found = {v: find_levels(name_of(v, names), counts[v]) for v in counts if v not in observed}
         levels = {variable: levels for variable, levels in found.items() if levels is not None}
+        suffixes = dict(self.suffixes)
+        if formula is None:  # each is its own dummy
+            suffixes = {i: ("[True]",) for i in table.booleans if i not in levels}
+        # Numbers have value counts only from a partition in which they are all missing.
+        indicated = tuple(v for v in observed if observed[v].has_gaps[0] or v in counts)
+        suffixes |= {v: (*suffixes.get(v, [""]), f"[{GAP}]") for v in indicated}
         n_dense = 0 if sparse.issparse(table.data) else len(names)
         coding = find_coding(names, formula, levels, suffixes, (self.n_rows, n_dense))
+        if observed:
+            means = {variable: tuple(each.mean.tolist()) for variable, each in observed.items()}
+            coding = replace(coding, means=means, indicated=indicated)
         return coding.trained_on(
             np.array([counts[v].weights[k] for v in levels for k in levels[v]])
         )
@@ -97,9 +108,10 @@ class Profile:
     def _too_few_rows(self) -> str:
         if self.dropped and self.dropped.missing:
             return (
-                f'missing="drop" leaves {self.n_rows} of {self.n_given} rows, because of the '
-                f"missing values in {self.dropped.by_column(self.dropped.missing)}. Drop or "
-                "fill in the columns that lack the most."
+                f"Dropping the incomplete ones leaves {self.n_rows} of {self.n_given} rows, "
+                "because of the missing values in "
+                f"{self.dropped.by_column(self.dropped.missing)}. Drop or fill in the columns "
+                "that lack the most."
             )
         if self.n_rows < self.n_given:
             return (
@@ -107,6 +119,10 @@ class Profile:
                 "least 2 rows of positive weight."
             )
         return f"X has {self.n_rows} sample(s), and a fit needs at least 2 rows."
+
+
+def _added(ours: dict[Variable, Any], theirs: dict[Variable, Any]) -> dict[Variable, Any]:
+    return ours | theirs | {v: ours[v] + theirs[v] for v in ours.keys() & theirs.keys()}
 
 
 class TrainingTable:
@@ -126,7 +142,7 @@ class TrainingTable:
         )
         self._outside_terms = () if formula is None else inputs_of(formula.outside_terms)
         check_one_response(y, formula.response if formula else None, reader.names)
-        self._given_y = y
+        self._given_y, reader.fills = y, missing == "fill"
         self._vectors = {} if y is None else {"y": read_response(y, table)}
         self._weights: Floats | None = None
         self._dropped: MissingCounts | None = None
@@ -135,9 +151,12 @@ class TrainingTable:
             self._weights = self._vectors["sample_weight"] = read_weights(sample_weight, table)
             if not self._weights.all():
                 reader.rows = np.flatnonzero(self._weights)
-        if missing == "drop":
-            n_rows = reader.n_rows
-            self._dropped = reader.keep_complete(self._all_inputs, self._vectors)
+        if missing != "raise":
+            n_rows, needed = (
+                reader.n_rows,
+                self._outside_terms if reader.fills else self._all_inputs,
+            )
+            self._dropped = reader.keep_complete(needed, self._vectors)
             self._n_dropped = n_rows - reader.n_rows
         if self._weights is not None and reader.rows is not None:
             self._weights = self._weights[reader.rows]
@@ -160,7 +179,7 @@ class TrainingTable:
 
     def profile(self, n_threads: int = 1) -> Profile:
         reader = self.reader
-        y = self.target.less_offset(slice(None) if reader.rows is None else reader.rows)
+        y = self.target.less_offset(reader.index)
         profile = Profile(reader.table.n_rows, (len(y),), self._n_dropped, dropped=self._dropped)
         if not len(y):
             return profile
@@ -171,6 +190,8 @@ class TrainingTable:
         variables = self._formula.variables if self._formula else sorted(reader.table.non_numeric)
         if n_threads > 1 and not self._formula:  # Hashing long text columns is the slow part.
             list(thread_map(reader.labels, variables, n_threads))
+        if reader.fills:
+            variables = self._profile_measurements(profile)
         for variable in variables:
             self._profile_variable(variable, profile)
         profile.states = reader.states
@@ -185,11 +206,25 @@ class TrainingTable:
 
     def count_missing(self) -> MissingCounts:
         """Those in the rows that count."""
-        return self.reader.count_missing(self._all_inputs, self._vectors)[0]
+        return self.reader.count_missing(self._all_inputs, self._vectors)
 
     @property
     def _all_inputs(self) -> list[int]:
         return sorted({*self._inputs, *self._outside_terms})
+
+    def _profile_measurements(self, profile: Profile) -> list[Variable]:
+        """Reads the plain numeric columns together, and returns the other variables."""
+        reader, weights = self.reader, self._weights
+        variables = self._formula.variables if self._formula else self._inputs
+        plain = [v for v in variables if isinstance(v, int) and reader.is_measurement(v)]
+        copier = NumberCopier(reader.table, np.array(plain, np.intp), np.arange(len(plain)))
+        parts = (
+            Observed.of(block, None if weights is None else weights[start : start + len(block)])
+            for start, block in read_blocks(copier.write, reader.table, reader.rows, len(plain))
+        )
+        found = reduce(operator.add, parts)
+        profile.observed = {v: found.column(j) for j, v in enumerate(plain) if found.weight[j]}
+        return [v for v in variables if v not in profile.observed]
 
     def _profile_variable(self, variable: Variable, profile: Profile) -> None:
         reader = self.reader
@@ -198,11 +233,17 @@ class TrainingTable:
         ):
             numbered = tuple(f"[{i + 1}]" for i in range(v[0].size))
             profile.suffixes[variable] = numbered if v.ndim == 2 else ("",)
-        elif isinstance(variable, Expression) or not reader.is_measurement(variable):
+        elif (
+            isinstance(variable, Expression) or reader.fills or not reader.is_measurement(variable)
+        ):
             found = reader.labels(variable).value_counts(reader.rows, self._weights)
-            if found.counts[None]:
+            if found.counts[None] and not reader.fills:
                 raise self.count_missing().error(is_training=True)
-            profile.value_counts[variable] = found
+            if not (reader.fills and are_numbers(found)):
+                profile.value_counts[variable] = found
+        if reader.fills and variable not in profile.value_counts:
+            values = read_rows(reader.numbers(variable), reader.index)
+            profile.observed[variable] = Observed.of(as_columns(values), self._weights)
 
     def _compute(self, expression: Expression) -> Any:
         reader = self.reader

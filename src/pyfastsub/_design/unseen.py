@@ -30,8 +30,8 @@ def check_levels(columns: Columns, warns: bool) -> None:
         seen = dict.fromkeys(level for level, share in zip(levels, shares, strict=True) if share)
         counts = reader.labels(variable).value_counts(reader.rows).counts
         unseen = {value: n for value, n in counts.items() if n and built_in(value) not in seen}
-        spellings = {plain_spelling(level): level for level in seen}
-        for value in unseen:
+        spellings = {plain_spelling(level): level for level in seen if level is not None}
+        for value in (value for value in unseen if value is not None):
             if plain_spelling(value) in spellings:
                 cure = f"Did you mean {spellings[plain_spelling(value)]!r}?"
             elif coding.shares is None:
@@ -43,9 +43,9 @@ def check_levels(columns: Columns, warns: bool) -> None:
                 f"no coefficient for it. Correct or drop those rows. {cure}"
             )
         if unseen:
+            shown = listing("a gap" if value is None else repr(value) for value in unseen)
             found.append(
-                f"{name!r} holds {listing(map(repr, unseen))} in {sum(unseen.values())} of "
-                f"{len(positions)} rows"
+                f"{name!r} holds {shown} in {sum(unseen.values())} of {len(positions)} rows"
             )
     if found and warns:
         message = f"Levels not seen at fit are taken at the training mean: {'; '.join(found)}."

@@ -13,7 +13,7 @@ from pyfastsub._design.expressions import Expression, State, has_learned
 from pyfastsub._design.formula import Variable, name_of
 from pyfastsub._design.labels import Labels
 from pyfastsub._design.missing import MissingCounts, count_missing
-from pyfastsub._design.numbers import read_rows
+from pyfastsub._design.numbers import Index, read_rows
 from pyfastsub._design.tables import Table
 from pyfastsub._runtime.types import Bools, Floats, Ints
 
@@ -33,7 +33,8 @@ class VariableReader:
         self.names = names  # of the inputs, as at fit
         self.places = places  # where each input is in this table; None if where it was at fit
         self.states = dict(states or {})
-        self._is_training = states is None
+        self.is_training = states is None
+        self.fills = False  # gaps are no error: an expression has one wherever any input has
         self.rows: Ints | None = None  # those that count; the others may hold anything
         self._labels: dict[int, Labels] = {}
         self._computed: dict[Expression, Floats | Labels] = {}
@@ -41,6 +42,10 @@ class VariableReader:
     @property
     def n_rows(self) -> int:
         return self.table.n_rows if self.rows is None else len(self.rows)
+
+    @property
+    def index(self) -> Index:
+        return slice(None) if self.rows is None else self.rows
 
     @property
     def learners(self) -> list[Expression]:
@@ -81,23 +86,19 @@ class VariableReader:
 
     def computed(self, expression: Expression) -> Floats | Labels:
         if expression not in self._computed:
-            # A comparison would turn a missing value into False without a trace.
-            counts, _ = self.count_missing(expression.inputs)
-            if counts.missing or counts.infinite:
-                raise counts.error(self._is_training)
-            is_new = self._is_training and expression not in self.states
-            run = expression.learn if is_new else expression.evaluate
-            result = run(
-                self._series(expression, self.rows), self.states.setdefault(expression, {})
-            )
-            self._computed[expression] = self._checked(result, expression.text)
+            self._computed[expression] = self._compute(expression)
         return self._computed[expression]
 
     def relearn(self, train: Ints) -> "VariableReader":
         """The same rows, with the transforms learned from these rows of the table alone."""
-        states: dict[Expression, State] = {expression: {} for expression in self.learners}
-        for expression, state in states.items():
-            expression.learn(self._series(expression, train), state, is_fold=True)
+        states: dict[Expression, State] = {}
+        for expression in self.learners:
+            rows = train
+            if self.fills:
+                rows = train[~self._count_missing(expression.inputs, train)[1]]
+            if len(rows):  # else its columns are constant in training, whatever it knows
+                states[expression] = {}
+                expression.learn(self._series(expression, rows), states[expression], is_fold=True)
         other = copy.copy(self)
         other.states = self.states | states
         other._computed = {e: value for e, value in self._computed.items() if e not in states}
@@ -105,21 +106,16 @@ class VariableReader:
 
     def count_missing(
         self, inputs: Iterable[int], vectors: Mapping[str, Floats] | None = None
-    ) -> tuple[MissingCounts, Bools]:
-        """What these inputs and further vectors lack, and which of the rows are incomplete."""
-        inputs = list(inputs)
-        numeric = [self.place(i) for i in inputs if self.is_numeric(i)]
-        labels = {self.names[i]: self.labels(i) for i in inputs if not self.is_numeric(i)}
-        others = (
-            (name, each.floats(0)) for name, each in labels.items() if not each.is_whole_text()
-        )
-        return count_missing(self.table, numeric, chain(others, (vectors or {}).items()), self.rows)
+    ) -> MissingCounts:
+        """What is wrong with these inputs and further vectors in the rows that count."""
+        counts = self._count_missing(inputs, self.rows, vectors)[0]
+        return MissingCounts(counts.n_rows, infinite=counts.infinite) if self.fills else counts
 
     def keep_complete(
         self, inputs: Iterable[int], vectors: Mapping[str, Floats] | None = None
     ) -> MissingCounts:
         """Leaves out the rows in which any of these has a gap, and says what they lacked."""
-        counts, incomplete = self.count_missing(inputs, vectors)
+        counts, incomplete = self._count_missing(inputs, self.rows, vectors)
         if incomplete.any():
             self.rows = self._among_rows(~incomplete)
         return counts
@@ -127,7 +123,32 @@ class VariableReader:
     def non_finite_error(
         self, inputs: Iterable[int], vectors: Mapping[str, Floats] | None = None
     ) -> ValueError:
-        return self.count_missing(inputs, vectors)[0].error(self._is_training)
+        return self.count_missing(inputs, vectors).error(self.is_training)
+
+    def _count_missing(
+        self, inputs: Iterable[int], rows: Ints | None, vectors: Mapping[str, Floats] | None = None
+    ) -> tuple[MissingCounts, Bools]:
+        """The counts in these rows, and which of them are incomplete."""
+        inputs = list(inputs)
+        numeric = [self.place(i) for i in inputs if self.is_numeric(i)]
+        labels = {self.names[i]: self.labels(i) for i in inputs if not self.is_numeric(i)}
+        others = (
+            (name, each.floats(0)) for name, each in labels.items() if not each.is_whole_text()
+        )
+        return count_missing(self.table, numeric, chain(others, (vectors or {}).items()), rows)
+
+    def _compute(self, expression: Expression) -> Floats | Labels:
+        # A comparison would turn a missing value into False without a trace.
+        counts, incomplete = self._count_missing(expression.inputs, self.rows)
+        if counts.infinite or (counts.missing and not self.fills):
+            raise self.non_finite_error(expression.inputs)
+        if incomplete.all():
+            return Labels(np.full(self.table.n_rows, -1), [], declared=False, ordered=False)
+        rows = self._among_rows(~incomplete) if counts.missing else self.rows
+        is_new = self.is_training and expression not in self.states
+        run = expression.learn if is_new else expression.evaluate
+        result = run(self._series(expression, rows), self.states.setdefault(expression, {}))
+        return self._checked(result, expression.text, rows)
 
     def _among_rows(self, mask: Bools) -> Ints:
         return np.flatnonzero(mask) if self.rows is None else self.rows[mask]
@@ -142,8 +163,8 @@ class VariableReader:
             for i in expression.inputs
         ]
 
-    def _checked(self, result: Any, name: str) -> Floats | Labels:
-        """An expression's result for the rows that count, put in those rows' places."""
+    def _checked(self, result: Any, name: str, rows: Ints | None) -> Floats | Labels:
+        """An expression's result for these rows, put in their places."""
         is_numeric = result.dtype.kind in "iuf"
         values: Any = np.asarray(result, np.float64) if is_numeric else result.array
         undefined = ~np.isfinite(np.c_[values]).all(axis=1) if is_numeric else values.isna()
@@ -153,9 +174,9 @@ class VariableReader:
                 "rows. Change the expression, or drop the rows where it is undefined."
             )
         if is_numeric:
-            return in_all_rows(values, self.rows, self.table.n_rows)
+            return in_all_rows(values, rows, self.table.n_rows)
         labels = Labels.of(values, name)
-        labels.codes = in_all_rows(labels.codes, self.rows, self.table.n_rows, 0)
+        labels.codes = in_all_rows(labels.codes, rows, self.table.n_rows, 0)
         return labels
 
 

@@ -32,7 +32,7 @@ from pyfastsub._runtime.warning import warn
 
 
 class DroppedRowsWarning(UserWarning):
-    """`missing="drop"` left out most of the rows.
+    """Most of the rows were left out as incomplete.
 
     Examples
     --------
@@ -58,8 +58,10 @@ class LinearModel(RegressorMixin, BaseEstimator):
     formula : str, optional
         Over X's columns, such as "(a + b + c)**2 + poly(d, 3) + offset(e)". With a left side, as
         in "log(price) ~ .", no y is passed, and predictions are on that side's scale.
-    missing : "raise" or "drop", default "raise"
-        "drop" leaves out incomplete rows at `fit`, and predicts them as NaN.
+    missing : "raise", "drop" or "fill", default "raise"
+        "drop" leaves out incomplete rows at `fit`, and predicts them as NaN. "fill" makes a
+        factor's gaps a level, and gives a number's gaps the training mean and an indicator in the
+        same term. It leaves out only the rows that lack y, a weight or an offset.
     n_jobs : int, optional
         Threads. By default, all the cores that this process may use.
     progress : "auto" or bool, default "auto"
@@ -80,7 +82,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
     _: KW_ONLY
     fit_intercept: bool = setting(True, check_flag)
     formula: str | None = None
-    missing: str = setting("raise", one_of("raise", "drop"))
+    missing: str = setting("raise", one_of("raise", "drop", "fill"))
     n_jobs: int | None = setting(None, check_n_jobs)
     progress: ProgressOption = setting("auto", check_progress)
 
@@ -122,11 +124,12 @@ class LinearModel(RegressorMixin, BaseEstimator):
             self._check_groups()
         fit = self._fit_sample(*self._read(X, *pair_with_rows(X, y, sample_weight, groups)))
         if (n_dropped := fit.training.n_dropped) > fit.training.n_rows:
-            message = (
-                f"missing='drop' left out {n_dropped} of {n_dropped + fit.training.n_rows} rows. "
-                "Dropping or filling the columns with the most gaps would keep more."
-            )
-            warn(message, DroppedRowsWarning)
+            n_given = n_dropped + fit.training.n_rows
+            message = f"missing={self.missing!r} left out {n_dropped} of {n_given} rows. "
+            cure = "They lack y, a weight or an offset, and those are never filled."
+            if self.missing == "drop":
+                cure = "Dropping the columns with the most gaps, or missing='fill', may keep more."
+            warn(message + cure, DroppedRowsWarning)
         self._fit = fit
         return self
 
@@ -146,7 +149,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
             )
             X = prediction.to_frame() if isinstance(prediction, pd.Series) else prediction
         y, sample_weight, _ = pair_with_rows(X, y, sample_weight, None)
-        if fit_of(self).design.missing == "drop":
+        if fit_of(self).design.missing != "raise":
             weights = np.ones(len(prediction)) if sample_weight is None else sample_weight
             check_consistent_length(y, prediction, weights)
             complete = pd.DataFrame(np.column_stack([y, prediction, weights])).dropna()
@@ -187,7 +190,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.target_tags.required = not split_sides(self.formula)[0]
-        tags.input_tags.allow_nan = self.missing == "drop"
+        tags.input_tags.allow_nan = self.missing != "raise"
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
