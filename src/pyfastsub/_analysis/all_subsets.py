@@ -105,8 +105,8 @@ def r2_shares(
         Without an intercept, R² is uncentred.
     formula : str, optional
         Over X's columns. With a left side, y is left out.
-    missing : "raise" or "drop", default "raise"
-        "drop" leaves out incomplete rows.
+    missing : "raise", "drop" or "fill", default "raise"
+        "drop" leaves out incomplete rows, and "fill" fills the gaps in X as the estimators do.
     n_jobs, progress
         Threads, by default all the cores; and whether to show a bar, by default after a second.
 
