@@ -19,6 +19,7 @@ pictures = {
     "inclusion": fs.ModelAverage().fit(X, y).plot_inclusion(),
     "shares": fs.plot_shares(fs.r2_shares(X, y)),
     "stability": fs.stability(best, X, y).plot(),
+    "diagnostics": best.plot_diagnostics(X, y)[0],
     "comparison": fs.plot_comparison(fs.compare([best, fs.Ridge(), lasso, fs.PLS()], X, y)),
 }
 for name, ax in pictures.items():

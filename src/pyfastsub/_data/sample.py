@@ -121,7 +121,11 @@ def summarise(rows: Rows, index: Ints | None, centred: bool, n_threads: int = 1)
 
 
 def add_blocks(add_up: Callable[[Blocks], float], rows: Rows) -> float:
-    return add_up(_block(rows, i) for i in _block_indices(rows, None)) if rows.n_rows else 0.0
+    return add_up(blocks_of(rows)) if rows.n_rows else 0.0
+
+
+def blocks_of(rows: Rows) -> Blocks:
+    return (_block(rows, index) for index in _block_indices(rows, None))
 
 
 def _block_indices(rows: Rows, index: Ints | None) -> list[slice | Ints]:

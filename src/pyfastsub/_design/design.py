@@ -11,12 +11,14 @@ import numpy as np
 from pyfastsub._design.coding import Coding
 from pyfastsub._design.columns import Columns
 from pyfastsub._design.expressions import Expression, State
-from pyfastsub._design.formula import Variable, inputs_of
+from pyfastsub._design.formula import Formula, Variable, inputs_of
 from pyfastsub._design.lazy import header_of, map_rows, select_columns
 from pyfastsub._design.numbers import read_blocks
 from pyfastsub._design.response import check_one_response, left_side, pair_with_rows, read_offset
+from pyfastsub._design.rows import Rows
 from pyfastsub._design.tables import Table, as_table, is_lazy
 from pyfastsub._design.terms import Direction, Term, borrowed_from_outside, find_terms
+from pyfastsub._design.training_table import TrainingTable
 from pyfastsub._design.unseen import check_levels
 from pyfastsub._design.variables import VariableReader, in_all_rows
 from pyfastsub._design.wording import listing, suggestion
@@ -117,6 +119,15 @@ class Design:
             if not guess:
                 prediction[columns.are_unseen(slice(None) if rows is None else rows)] = np.nan
         return in_all_rows(prediction, rows, table.n_rows)
+
+    def training_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        """The rows that a fit would count, coded as at fit. Nothing is learned from them."""
+        table, inputs = as_table(X), sorted(set(_inputs(self.terms, ())))
+        read = Formula(tuple((i,) for i in inputs), True, self.response, self.offsets)
+        check_one_response(y, self.response, self.input_names)
+        places = self._find_inputs(table, _inputs(self.terms, read.outside_terms))
+        reader = VariableReader(table, self.input_names, places, self.states)
+        return TrainingTable(reader, y, sample_weight, read, self.missing).rows(self.coding)
 
     def select_inputs(self, X: Any, inputs: Iterable[int]) -> Any:
         """These columns of X, matched as `predict` matches them, in X's kind of container."""

@@ -19,7 +19,7 @@ from pyfastsub._design import Design, PartitionedRows, pair_with_rows, read_trai
 from pyfastsub._design.formula import split_sides
 from pyfastsub._design.lazy import compute_beside
 from pyfastsub._design.tables import is_lazy
-from pyfastsub._estimators import storage
+from pyfastsub._estimators import diagnostics, storage
 from pyfastsub._estimators.declarations import estimator, fit_of, fitted, setting, settings_of
 from pyfastsub._estimators.fitted import Fit, Training
 from pyfastsub._report.coefficients import coefficient_summary
@@ -176,6 +176,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
             routing.fit.add_request(param="groups", alias=self._uses_groups())
         return routing
 
+    plot_diagnostics = diagnostics.plot_diagnostics
     __getstate__ = storage.to_state
     __setstate__ = storage.from_state
 
@@ -205,6 +206,10 @@ class LinearModel(RegressorMixin, BaseEstimator):
     def _describe(self, fit: Any) -> tuple[dict[str, Any], dict[str, Floats], list[str]]:
         """For the summary: single figures, further columns beside `coef_`, and notes."""
         raise NotImplementedError
+
+    def _hat_root(self, fit: Fit, sample: Sample) -> Floats | None:
+        """As in `_solvers.leverage`, or None if the fit is not linear in y."""
+        return None if fit.terms is None else diagnostics.least_squares_root(fit, sample)
 
     def _fixed_by(self) -> str | None:
         """What makes the choice, in words, or None if cross-validation makes it."""

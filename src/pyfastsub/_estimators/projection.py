@@ -29,6 +29,7 @@ from pyfastsub._selection.grids import component_counts
 from pyfastsub._selection.path import Path, choose
 from pyfastsub._selection.validation import cross_validate
 from pyfastsub._solvers.components import Components, Loadings, pls_components, principal_components
+from pyfastsub._solvers.leverage import spectral_root
 from pyfastsub._solvers.penalised import Penalised
 
 _check_counts = one_or_several(lambda n: is_integer(n) and n >= 0, "an integer of at least 0")
@@ -171,6 +172,10 @@ class PCR(Projection):
 
     def _extract(self, problem: Penalised, count: int) -> Components:
         return principal_components(problem, count)
+
+    def _hat_root(self, fit: Fit, sample: Sample) -> Floats:
+        free = term_columns(fit.design, fit.design.find_terms(self.include, "include"))
+        return spectral_root(sample.whole, free, self.standardize, _count(fit), 0)
 
 
 @estimator
