@@ -28,6 +28,7 @@ from pyfastsub._selection.grids import search_penalties
 from pyfastsub._selection.path import Path, choose
 from pyfastsub._selection.validation import cross_validate
 from pyfastsub._solvers.lasso import lasso_path, lasso_range
+from pyfastsub._solvers.leverage import spectral_root
 from pyfastsub._solvers.penalised import Penalised
 from pyfastsub._solvers.ridge import ridge_path, ridge_range
 
@@ -157,6 +158,10 @@ class Ridge(Shrinkage):
 
     def _alpha_range(self, problem: Penalised) -> tuple[float, float]:
         return ridge_range(problem)
+
+    def _hat_root(self, fit: Fit, sample: Sample) -> Floats:
+        free = term_columns(fit.design, fit.design.find_terms(self.include, "include"))
+        return spectral_root(sample.whole, free, self.standardize, None, self.alpha_)
 
 
 @estimator

@@ -26,8 +26,8 @@ _LINE_SPACING = 1.4
 _POINTS_PER_INCH = 72
 
 
-def prepare(ax: Axes | None, names: Sequence[str] = (), min_height: float = 4) -> Axes:
-    """The user's axes, or new ones with room for a line per name."""
+def require_matplotlib() -> Any:
+    """Its class of axes."""
     try:
         from matplotlib import axes
     except ImportError as error:
@@ -35,8 +35,14 @@ def prepare(ax: Axes | None, names: Sequence[str] = (), min_height: float = 4) -
             "Pictures need matplotlib, the extra 'plot'. Run `pip install matplotlib`, or "
             '`pip install ".[plot]"` in a clone of pyfastsub.'
         ) from error
+    return axes.Axes
+
+
+def prepare(ax: Axes | None, names: Sequence[str] = (), min_height: float = 4) -> Axes:
+    """The user's axes, or new ones with room for a line per name."""
+    axes_type = require_matplotlib()
     if ax is not None:
-        if not isinstance(ax, axes.Axes):
+        if not isinstance(ax, axes_type):
             raise TypeError(f"ax must be None or one matplotlib Axes, not {type(ax).__name__}.")
         return ax
     from matplotlib import pyplot
