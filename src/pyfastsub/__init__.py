@@ -8,6 +8,7 @@ from pyfastsub._estimators import migration as _migration
 from pyfastsub._estimators.average import ModelAverage
 from pyfastsub._estimators.base import DroppedRowsWarning
 from pyfastsub._estimators.best_subset import BestSubset
+from pyfastsub._estimators.families import SeparationWarning
 from pyfastsub._estimators.fitted import OutsideSpanWarning
 from pyfastsub._estimators.ols import OLS
 from pyfastsub._estimators.projection import PCR, PLS
@@ -30,6 +31,7 @@ __all__ = [
     "OutsideSpanWarning",
     "Ridge",
     "RssSpread",
+    "SeparationWarning",
     "Stability",
     "Summary",
     "UnseenLevelWarning",

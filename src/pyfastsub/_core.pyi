@@ -136,6 +136,45 @@ def search(
 ) -> tuple[list[Subproblem], float]: ...
 def least_work(problem: Problem, exhaustive: bool, max_size: int, /) -> float: ...
 
+# glm/
+class Estimate:
+    model: Model
+    coefficients: Floats
+    has_idle_term: bool
+    is_separated: bool
+    pearson: float
+
+class GlmProblem:
+    null_deviance: float
+    least_loss: float
+    def __init__(
+        self,
+        linear: Problem,
+        is_binomial: bool,
+        has_intercept: bool,
+        observations: tuple[Floats, Floats, Floats, Floats, Floats, Floats],
+        listener: Listener,
+        /,
+    ) -> None: ...
+    def fit(self, models: Sequence[Sequence[int]], listener: Listener, /) -> list[Estimate]: ...
+    def steps(
+        self, scoring: _Scoring, forward: bool, swaps: bool, max_size: int, listener: Listener, /
+    ) -> list[list[int]]: ...
+    def polish(
+        self, terms: Sequence[int], scoring: _Scoring, listener: Listener, /
+    ) -> list[int]: ...
+    def search(
+        self,
+        exhaustive: bool,
+        incumbents: Incumbents,
+        parts: list[Subproblem],
+        n_threads: int,
+        seconds: float,
+        work: float,
+        listener: Listener,
+        /,
+    ) -> tuple[list[Subproblem], float]: ...
+
 # search/all_subsets.hpp
 def sum_weighted_models(
     problem: Problem,

@@ -4,8 +4,9 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
+#include <array>
 #include <memory>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -32,18 +33,13 @@ std::unique_ptr<GlmProblem> pose(const Problem& linear, bool is_binomial, bool h
   });
 }
 
-// A set that is not a model gets None, if `only_models`.
-std::vector<std::optional<Estimate>> fit(const GlmProblem& problem, const std::vector<Terms>& sets,
-                                         bool only_models, const py::function& listener) {
+std::vector<Estimate> fit(const GlmProblem& problem, const std::vector<Terms>& sets,
+                          const py::function& listener) {
   return unlocked(listener, [&](Heartbeat& heartbeat) {
     const std::unique_ptr<Fitter> fitter = make_fitter(problem, [&] { heartbeat.beat(); });
-    std::vector<std::optional<Estimate>> estimates;
-    for (const Terms& terms : sets) {
-      estimates.emplace_back(fitter->fit(terms));
-      if (only_models && fitter->has_idle_term(terms)) {
-        estimates.back().reset();
-      }
-    }
+    std::vector<Estimate> estimates(sets.size());
+    std::ranges::transform(sets, estimates.begin(),
+                           [&](const Terms& terms) { return fitter->fit(terms); });
     return estimates;
   });
 }
@@ -59,6 +55,7 @@ void bind_glm(py::module_& module) {
       .def_readonly("model", &Estimate::model)
       .def_property_readonly(
           "coefficients", [](const Estimate& estimate) { return to_array(estimate.coefficients); })
+      .def_readonly("has_idle_term", &Estimate::has_idle_term)
       .def_readonly("is_separated", &Estimate::is_separated)
       .def_readonly("pearson", &Estimate::pearson);
 

@@ -32,7 +32,9 @@ class NewtonFitter final : public Fitter {
   Estimate fit(Terms sorted) override {
     last_.clear();
     Model model = refit(std::move(sorted), kInfinity);
-    return {std::move(model), last_, newton_.is_separated(), newton_.means().pearson()};
+    const bool has_idle_term = has_ranks() && ranks_.has_idle_term(model.terms);
+    return {std::move(model), last_, has_idle_term, newton_.is_separated(),
+            newton_.means().pearson()};
   }
 
   Model refit(Terms sorted, double bar) override {
@@ -46,10 +48,6 @@ class NewtonFitter final : public Fitter {
     const int size = has_ranks() ? ranks_.fit(sorted).size : static_cast<int>(columns.size());
     return {std::move(sorted), size,
             newton_.lower() > bar * total ? newton_.lower() / total : loss()};
-  }
-
-  bool has_idle_term(const Terms& terms) const override {
-    return has_ranks() && ranks_.has_idle_term(terms);
   }
 
   double work() const override { return newton_.work() + ranks_.work() + in_given_order_.work(); }

@@ -26,8 +26,6 @@ class Fitter {
   // Quicker for a model like the last, but its last bits depend on that one. Once the loss is
   // proven to be above `bar` it stops, and gives that lower bound as the loss.
   virtual Model refit(Terms sorted, double bar) = 0;
-  // Whether the set that was fitted last has a term that could leave at no loss.
-  virtual bool has_idle_term(const Terms& terms) const = 0;
   // So far, in the units of Worker::spend.
   virtual double work() const = 0;
 };

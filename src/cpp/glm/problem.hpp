@@ -59,6 +59,7 @@ struct GlmProblem {
 struct Estimate {
   Model model;
   Coefficients coefficients;
+  bool has_idle_term = false;  // and so is not a model
   bool is_separated = false;
   double pearson = 0;  // the sum of squared Pearson residuals
 };

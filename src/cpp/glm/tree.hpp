@@ -189,9 +189,10 @@ class GlmTree {
     if (incumbents_.holds(fixed_) || fitter_.refit(fixed_, bar).loss > (bar * (1 + 1e-8)) + 1e-12) {
       return;
     }
-    Model model = fitter_.fit(fixed_).model;
-    if (model.size == fixed_size_ && model.loss <= bar && !fitter_.has_idle_term(model.terms)) {
-      incumbents_.offer(std::move(model));
+    Estimate estimate = fitter_.fit(fixed_);
+    if (estimate.model.size == fixed_size_ && estimate.model.loss <= bar &&
+        !estimate.has_idle_term) {
+      incumbents_.offer(std::move(estimate.model));
     }
   }
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyfastsub._analysis.refitting import formula_of, make_refitter
+from pyfastsub._analysis.refitting import family_of, formula_of, make_refitter
 from pyfastsub._data.splits import DEFAULT_FOLDS, check_cv, make_splits, reads_groups
 from pyfastsub._design import pair_with_rows
 from pyfastsub._design.formula import split_sides
@@ -40,7 +40,7 @@ def compare(
     Parameters
     ----------
     estimators : list, or dict by name
-        Ours, or any scikit-learn regressors. They are cloned, not changed.
+        Ours, or any scikit-learn regressors or binary classifiers. They are cloned, not changed.
     X, y
         A table or array in memory, and the response. y is left out if every estimator has a
         formula with the same left side.
@@ -61,7 +61,8 @@ def compare(
         A row per estimator, in the order given. `cv_mse` is the mean of the folds' errors, each by
         its weight, and `cv_se` its standard error. `excess` is the distance to the best `cv_mse`,
         and `excess_se` its standard error fold by fold, the one by which to judge a difference.
-        `size` is the mean number of nonzero coefficients.
+        `size` is the mean number of nonzero coefficients. With classifiers or Poisson models, the
+        error is the mean deviance, and `cv_deviance` stands for `cv_mse`.
 
     Examples
     --------
@@ -79,7 +80,10 @@ def compare(
     sides = {name: split_sides(formula_of(each))[0] for name, each in named.items()}
     if any(sides.values()) and not all(sides.values()):
         raise _different_responses(sides)
-    refitters = [make_refitter(each, X, y, sample_weight, groups) for each in named.values()]
+    family = _shared_family(named)
+    refitters = [
+        make_refitter(each, X, y, sample_weight, groups, family) for each in named.values()
+    ]
     if groups is not None and not reads_groups(cv):
         if not any(refitter.uses_groups for refitter in refitters):
             raise ValueError(
@@ -103,8 +107,8 @@ def compare(
     def score(task: tuple[int, int]) -> tuple[Any, Any]:
         split, refitter = splits[task[0]], refitters[task[1]]
         test = usable[split.test]
-        model, residuals = refitter.errors(usable[split.training_rows(len(usable))], test)
-        error = np.average(residuals**2, weights=weights[test])
+        model, errors = refitter.errors(usable[split.training_rows(len(usable))], test)
+        error = np.average(errors, weights=weights[test])
         return error, np.count_nonzero(model.coef_) if hasattr(model, "coef_") else np.nan
 
     tasks = list(product(range(len(splits)), range(len(named))))
@@ -112,7 +116,20 @@ def compare(
     scores = Progress(progress, "Comparing").collect(results, len(tasks))
     errors, sizes = np.array(scores).T.reshape(2, len(splits), len(named))
     fold_weights = np.array([weights[usable[split.test]].sum() for split in splits])
-    return _tabulate(list(named), FoldErrors(errors, fold_weights), sizes)
+    return _tabulate(list(named), FoldErrors(errors, fold_weights), sizes, family)
+
+
+def _shared_family(named: dict[str, Any]) -> str:
+    families = {name: family for name, each in named.items() if (family := family_of(each))}
+    if len(set(families.values())) > 1:
+        each = listing(f"{name} is {family}" for name, family in families.items())
+        raise ValueError(f"The errors of different families cannot be compared: {each}.")
+    for name, estimator in named.items():
+        if families.get(name) == "binomial" and not hasattr(estimator, "predict_proba"):
+            raise ValueError(
+                f"{name} has no predict_proba, so its deviance is unknown. Leave it out."
+            )
+    return next(iter(families.values()), "gaussian")
 
 
 def _different_responses(sides: dict[str, str]) -> ValueError:
@@ -123,11 +140,13 @@ def _different_responses(sides: dict[str, str]) -> ValueError:
     )
 
 
-def _tabulate(names: list[str], folds: FoldErrors, sizes: Floats) -> pd.DataFrame:
+def _tabulate(names: list[str], folds: FoldErrors, sizes: Floats, family: str) -> pd.DataFrame:
     excess = FoldErrors(folds.errors - folds.errors[:, [folds.choose("min")]], folds.weights)
     gaps = folds.mse - folds.mse.min()
     columns = {"excess": gaps, "excess_se": excess.se, "size": sizes.mean(axis=0)}
-    return pd.DataFrame(folds.columns | columns, index=pd.Index(names, name="estimator"))
+    return pd.DataFrame(
+        folds.columns(family != "gaussian") | columns, index=pd.Index(names, name="estimator")
+    )
 
 
 def _by_name(estimators: Any) -> dict[str, Any]:

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import config_context, get_config
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from pyfastsub._data.sample import Sample
 from pyfastsub._data.splits import reads_groups
-from pyfastsub._design import Rows
+from pyfastsub._design import Family, Rows
 from pyfastsub._design.formula import inputs_of, parse_response, split_sides
-from pyfastsub._design.response import check_one_response, left_side, read_response
-from pyfastsub._design.tables import as_table
+from pyfastsub._design.response import check_one_response, left_side
+from pyfastsub._design.tables import as_array, as_table
 from pyfastsub._design.variables import VariableReader
 from pyfastsub._estimators.base import LinearModel
 from pyfastsub._runtime.threads import resolve_n_jobs
@@ -24,18 +24,31 @@ from pyfastsub._runtime.types import Floats, Ints
 
 
 def make_refitter(
-    estimator: Any, X: Any, y: Any, weights: Any, groups: Any
+    estimator: Any, X: Any, y: Any, weights: Any, groups: Any, family: str | None = None
 ) -> "OwnRefitter | ForeignRefitter":
-    kind = OwnRefitter if isinstance(estimator, LinearModel) else ForeignRefitter
-    return kind(estimator, X, y, weights, groups)
+    """`family` is that by which to judge an estimator that has none."""
+    if isinstance(estimator, LinearModel):
+        return OwnRefitter(estimator, X, y, weights, groups)
+    family = family_of(estimator) or family or "gaussian"
+    return ForeignRefitter(estimator, X, y, weights, groups, Family(family))
+
+
+def family_of(estimator: Any) -> str | None:
+    """That of ours, or of ours within a wrapper. A foreign regressor may predict any mean."""
+    if hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator):
+        return "binomial"
+    predicting = _own_parts(final_step(estimator))
+    return getattr(predicting[-1], "family", "gaussian") if predicting else None
+
+
+def _own_parts(estimator: Any) -> list[LinearModel]:
+    inner = estimator.get_params().values() if hasattr(estimator, "get_params") else []
+    return [part for part in (estimator, *inner) if isinstance(part, LinearModel)]
 
 
 def formula_of(estimator: Any) -> str | None:
     """That of ours, or of ours within a pipeline or a search, if it has a left side."""
-    parts = (
-        [estimator, *estimator.get_params().values()] if hasattr(estimator, "get_params") else []
-    )
-    formulas = [part.formula for part in parts if isinstance(part, LinearModel)]
+    formulas = [part.formula for part in _own_parts(estimator)]
     return next((formula for formula in reversed(formulas) if split_sides(formula)[0]), None)
 
 
@@ -73,12 +86,13 @@ class OwnRefitter:
         return self._fit(train, counts)[0]
 
     def errors(self, train: Ints, test: Ints) -> tuple[Any, Floats]:
-        """The model fitted on the rows `train` of X, and its residuals on the rows `test`."""
+        """The model fitted on the rows `train` of X, and its deviance in each of the rows `test`."""
         model, rows = self._fit(train, None)
-        block = rows.block(self.usable.searchsorted(test))
+        block = rows.block(index := self.usable.searchsorted(test))
         if not np.isfinite(block).all():
             rows.explain_non_finite()
-        return model, block[:, -1] - (block[:, :-1] @ model.coef_ + model.intercept_)
+        predictor = block[:, :-1] @ model.coef_ + model.intercept_ + rows.offset(index)
+        return model, rows.target.family.deviance(rows.y(index), predictor)
 
     def _fit(self, train: Ints, counts: Ints | None) -> tuple[Any, Rows]:
         """The model, and all the rows as coded by what `train` taught."""
@@ -105,7 +119,9 @@ class ForeignRefitter:
     they are requested instead, unless no step has requested the weights.
     """
 
-    def __init__(self, estimator: Any, X: Any, y: Any, weights: Any, groups: Any) -> None:
+    def __init__(
+        self, estimator: Any, X: Any, y: Any, weights: Any, groups: Any, family: Family
+    ) -> None:
         self.estimator, self._X = estimator, X
         self._groups = None if groups is None else np.asarray(groups)
         self.uses_groups = groups is not None and bool(self._plan(weights is not None)[1]["groups"])
@@ -113,9 +129,8 @@ class ForeignRefitter:
         self._passes_y = (formula := formula_of(estimator)) is None
         if formula is None:
             check_one_response(y, None, ())
-            self.y, self.given_y = np.asarray(y, dtype=np.float64).ravel(), y
-        else:
-            self.y, self.given_y = _read_left_side(formula, X, y)
+        self.given_y = y if formula is None else _left_side(formula, X, y)
+        self.y, self._family = family.read(as_array(self.given_y).ravel(), "y")
         self.n_given = len(self.y)
         self.usable: Ints = np.arange(self.n_given)
         if self._weights is not None:
@@ -141,15 +156,20 @@ class ForeignRefitter:
     def errors(self, train: Ints, test: Ints) -> tuple[Any, Floats]:
         model = self.fit(train)
         X = _safe_indexing(self._X, test)
-        residuals = self.y[test] - np.ravel(model.predict(X))
-        if np.isnan(residuals).any():
+        mean = (
+            model.predict_proba(X)[:, 1]
+            if family_of(model) == "binomial"
+            else np.ravel(model.predict(X))
+        )
+        errors = self._family.deviance(self.y[test], self._family.link(mean))
+        if np.isnan(errors).any():
             raise ValueError(
                 f"{type(model).__name__} has NaN for the error of some held-out rows. Drop the "
-                "incomplete rows of X and y first."
+                "incomplete rows of X and y first, and check that it predicts means within y's range."
             )
         if not self._passes_y and isinstance(model, Pipeline):
-            _check_response_is_kept(model, X, self.y[test])
-        return model, residuals
+            _check_response_is_kept(model, X, self.y[test], self._family)
+        return model, errors
 
     def _plan(self, is_weighted: bool) -> tuple[bool, dict[str, list[str]]]:
         """Whether to fit under metadata routing, and `fit`'s keywords for weights and groups."""
@@ -164,21 +184,20 @@ class ForeignRefitter:
         return False, {name: _keywords(self.estimator, name) for name in names}
 
 
-def _read_left_side(formula: str, X: Any, y: Any) -> tuple[Floats, Any]:
+def _left_side(formula: str, X: Any, y: Any) -> Any:
     table = as_table(X)
     response = parse_response(formula, table.names)
     check_one_response(y, response, table.names)
     assert response is not None
     reader = VariableReader(table, table.names)
     reader.keep_complete(inputs_of([response]))
-    given = left_side(reader, response)
-    return read_response(given, table), given
+    return left_side(reader, response)
 
 
-def _check_response_is_kept(pipeline: Any, X: Any, y: Floats) -> None:
+def _check_response_is_kept(pipeline: Any, X: Any, y: Floats, family: Family) -> None:
     """An earlier step may have scaled its column along with the others."""
     if len(pipeline) > 1 and (formula := formula_of(pipeline[-1])):
-        seen = _read_left_side(formula, pipeline[:-1].transform(X), None)[0]
+        seen = family.read(as_array(_left_side(formula, pipeline[:-1].transform(X), None)), "y")[0]
         if not np.allclose(seen, y, rtol=1e-6, atol=0):
             raise ValueError(
                 f"A step of the pipeline changes the response before {formula!r} reads it, so the "

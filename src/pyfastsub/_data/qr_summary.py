@@ -186,6 +186,10 @@ class QRSummary:
         moments = np.ascontiguousarray(np.insert(self.moments, [self.n_columns], moments, axis=1))
         return replace(self, moments=moments, root=root, exact=None, lowest_bit=None)
 
+    def without_rows(self) -> "QRSummary":
+        """What may be stored."""
+        return self
+
     def unscale(self, scaled: Floats) -> tuple[Floats, Floats]:
         """Coefficients and intercepts on the data's scale, for the model in each row.
 

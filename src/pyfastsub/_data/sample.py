@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pyfastsub._data.observations import Observations
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._data.splits import Split, make_splits
 from pyfastsub._design import Rows
@@ -61,7 +62,8 @@ class Sample:
         """Divide the rows into the folds that `cv` describes."""
         rows = self.rows
         self.splits = make_splits(cv, random_state, rows.n_given, rows.kept, self._given)
-        if self.is_wide or rows.has_transforms or any(s.train is not None for s in self.splits):
+        can_merge = rows.target.family.is_gaussian and not (self.is_wide or rows.has_transforms)
+        if not can_merge or any(s.train is not None for s in self.splits):
             return
         tests = [split.test for split in self.splits]
         times_tested = np.bincount(np.concatenate(tests), minlength=rows.n_rows)
@@ -98,7 +100,8 @@ class Sample:
         return add_blocks(add_up, self.rows)
 
     def _read(self, rows: Rows, index: Ints | None) -> QRSummary:
-        return summarise(rows, index, self.centred, self.n_threads)
+        summary = summarise(rows, index, self.centred, self.n_threads)
+        return summary if rows.target.family.is_gaussian else Observations.of(summary, rows, index)
 
 
 def summarise(rows: Rows, index: Ints | None, centred: bool, n_threads: int = 1) -> QRSummary:

@@ -11,6 +11,7 @@ import numpy as np
 from pyfastsub._design.coding import Coding
 from pyfastsub._design.columns import Columns
 from pyfastsub._design.expressions import Expression, State
+from pyfastsub._design.families import GAUSSIAN, Family
 from pyfastsub._design.formula import Formula, Variable, inputs_of
 from pyfastsub._design.lazy import header_of, map_rows, select_columns
 from pyfastsub._design.numbers import read_blocks
@@ -38,6 +39,7 @@ class Design:
     missing: str
     response: Variable | None = None  # the formula's left side
     offsets: tuple[Expression, ...] = ()
+    family: Family = GAUSSIAN
 
     @property
     def coef_names(self) -> tuple[str, ...]:
@@ -127,7 +129,9 @@ class Design:
         check_one_response(y, self.response, self.input_names)
         places = self._find_inputs(table, _inputs(self.terms, read.outside_terms))
         reader = VariableReader(table, self.input_names, places, self.states)
-        return TrainingTable(reader, y, sample_weight, read, self.missing).rows(self.coding)
+        return TrainingTable(reader, y, sample_weight, read, self.missing, self.family).rows(
+            self.coding
+        )
 
     def select_inputs(self, X: Any, inputs: Iterable[int]) -> Any:
         """These columns of X, matched as `predict` matches them, in X's kind of container."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
+from pyfastsub._design.families import GAUSSIAN, Family
 from pyfastsub._design.formula import Variable, name_of
 from pyfastsub._design.labels import Labels, is_number
 from pyfastsub._design.numbers import NumberCopier, read_rows
@@ -50,7 +51,9 @@ def read_offset(reader: VariableReader, offsets: Sequence[Variable]) -> Floats |
     return np.sum(each, axis=0) if each else None
 
 
-def read_response(y: Any, table: Table, name: str = "y") -> Floats:
+def read_response(
+    y: Any, table: Table, name: str = "y", family: Family = GAUSSIAN
+) -> tuple[Floats, Family]:
     """The one place where a response, given or from a left side, becomes numbers."""
     array = as_array(_in_row_order(table.data, y, "y"))
     if array.ndim == 2 and array.shape[1] == 1:
@@ -58,7 +61,8 @@ def read_response(y: Any, table: Table, name: str = "y") -> Floats:
             message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
             warn(message, DataConversionWarning)
         array = array[:, 0]
-    return _as_numbers(array, name, table)
+    _check_shape(array, name, table)
+    return family.read(array, name)
 
 
 def read_weights(sample_weight: Any, table: Table) -> Floats:
@@ -97,6 +101,13 @@ def find_response_in(
 
 
 def _as_numbers(array: Any, name: str, table: Table) -> Floats:
+    _check_shape(array, name, table)
+    if array.dtype.kind in "biuf":
+        return np.asarray(array, dtype=np.float64)
+    return Labels.of(array, name).as_numbers(name, None)
+
+
+def _check_shape(array: Any, name: str, table: Table) -> None:
     if array.ndim != 1:
         raise ValueError(
             f"{name} should be a 1d array with one number for each row of X, but its shape is "
@@ -107,9 +118,6 @@ def _as_numbers(array: Any, name: str, table: Table) -> Floats:
             f"X has {table.n_rows} rows but {name} has {len(array)}: inconsistent numbers of "
             "samples. Take both from the same table."
         )
-    if array.dtype.kind in "biuf":
-        return np.asarray(array, dtype=np.float64)
-    return Labels.of(array, name).as_numbers(name, None)
 
 
 def pair_with_rows(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Any, Any, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyfastsub._design.coding import Coding
 from pyfastsub._design.columns import Columns
+from pyfastsub._design.families import Family
 from pyfastsub._design.filling import Observed
 from pyfastsub._design.numbers import Index
 from pyfastsub._design.variables import VariableReader
@@ -19,9 +20,13 @@ class Target(NamedTuple):
     given: Any  # y as it came, or the values of the left side: it may hold labels
     y: Floats
     offset: Floats | None
+    family: Family
 
     def less_offset(self, rows: Index) -> Floats:
-        return self.y[rows] if self.offset is None else self.y[rows] - self.offset[rows]
+        """What least squares fits. Under any other link the offset is not on y's scale."""
+        if self.offset is None or not self.family.is_gaussian:
+            return self.y[rows]
+        return self.y[rows] - self.offset[rows]
 
 
 class Rows:

@@ -7,6 +7,7 @@ from typing import Any
 from scipy import sparse
 
 from pyfastsub._design.design import Design
+from pyfastsub._design.families import GAUSSIAN, Family
 from pyfastsub._design.formula import Formula, inputs_of, parse_formula
 from pyfastsub._design.lazy import header_of
 from pyfastsub._design.limits import MOST_SPARSE_COLUMNS, check_size
@@ -28,6 +29,7 @@ def read_training_data(
     missing: str = "raise",
     fit_intercept: bool = True,
     n_threads: int = 1,
+    family: Family = GAUSSIAN,
 ) -> tuple[Design, Rows | PartitionedRows]:
     """Checks the training data, and returns its design and the rows that count.
 
@@ -44,19 +46,24 @@ def read_training_data(
     parsed = _read_header(table, formula, fit_intercept)
     rows: Rows | PartitionedRows
     if is_lazy(X):
+        if not family.is_gaussian:
+            raise TypeError(
+                f"family={family.name!r} needs the rows in memory, not in a Dask collection. Call "
+                "compute() on X and y, on a sample if need be."
+            )
         rows = PartitionedRows((X, y, sample_weight), table, parsed, missing, fit_intercept)
         coding, states = rows.coding, rows.states
     else:
         training = TrainingTable(
-            VariableReader(table, table.names), y, sample_weight, parsed, missing
+            VariableReader(table, table.names), y, sample_weight, parsed, missing, family
         )
-        profile = training.profile(n_threads).checked(fit_intercept, parsed)
+        profile = training.profile(n_threads).checked(fit_intercept, parsed, family)
         coding, states = profile.coding(table, parsed), profile.states
-        rows = training.rows(coding)
+        rows, family = training.rows(coding), training.target.family
     grouped = coding.terms if terms is None else group_terms(coding.terms, terms)
     header = table.names, table.has_header, table.named
     outside_terms = (parsed.response, parsed.offsets) if parsed else (None, ())
-    return Design(*header, coding, grouped, states, str(missing), *outside_terms), rows
+    return Design(*header, coding, grouped, states, str(missing), *outside_terms, family), rows
 
 
 def _read_header(table: Table, formula: str | None, fit_intercept: bool) -> Formula | None:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from pyfastsub._design.coding import Coding, find_coding
 from pyfastsub._design.expressions import Expression, State
+from pyfastsub._design.families import GAUSSIAN, Family
 from pyfastsub._design.filling import Observed, as_columns
 from pyfastsub._design.formula import Formula, Variable, inputs_of, name_of
 from pyfastsub._design.labels import GAP, Labels, ValueCounts
@@ -67,14 +68,18 @@ class Profile:
             _added(self.observed, other.observed),
         )
 
-    def checked(self, fit_intercept: bool, formula: Formula | None) -> "Profile":
+    def checked(
+        self, fit_intercept: bool, formula: Formula | None, family: Family = GAUSSIAN
+    ) -> "Profile":
         if self.n_rows < 2:
             raise ValueError(self._too_few_rows())
         low, high = self.y_range
         if low == high and (fit_intercept or low == 0):
+            what = "y minus the offset" if formula and formula.offsets else "y"
+            value = "one class" if family.name == "binomial" and not low % 1 else f"{low:g}"
             raise ValueError(
-                f"y{' minus the offset' if formula and formula.offsets else ''} is constant: it is "
-                f"{low:g} in all {self.n_rows} rows that count, so there is nothing to explain. "
+                f"{what if family.is_gaussian else 'y'} is constant: it is {value} in all "
+                f"{self.n_rows} rows that count, so there is nothing to explain. "
                 "Check that it is the right column."
             )
         if self.copies_of_y:
@@ -135,6 +140,7 @@ class TrainingTable:
         sample_weight: Any,
         formula: Formula | None,
         missing: str,
+        family: Family = GAUSSIAN,
     ) -> None:
         self.reader, self._formula, table = reader, formula, reader.table
         self._inputs: Sequence[int] = (
@@ -143,7 +149,9 @@ class TrainingTable:
         self._outside_terms = () if formula is None else inputs_of(formula.outside_terms)
         check_one_response(y, formula.response if formula else None, reader.names)
         self._given_y, reader.fills = y, missing == "fill"
-        self._vectors = {} if y is None else {"y": read_response(y, table)}
+        self._vectors, self._family = {}, family
+        if y is not None:
+            self._vectors["y"], self._family = read_response(y, table, "y", family)
         self._weights: Floats | None = None
         self._dropped: MissingCounts | None = None
         self._n_dropped = 0
@@ -168,14 +176,15 @@ class TrainingTable:
         try:
             offset = read_offset(reader, formula.offsets) if formula else None
             if formula is None or formula.response is None:
-                return Target(self._given_y, self._vectors["y"], offset)
+                return Target(self._given_y, self._vectors["y"], offset, self._family)
             given, name = (
                 left_side(reader, formula.response),
                 name_of(formula.response, reader.names),
             )
         except NonFiniteError:
             raise self.count_missing().error(is_training=True) from None
-        return Target(given, read_response(given, reader.table, name), offset)
+        y, family = read_response(given, reader.table, name, self._family)
+        return Target(given, y, offset, family)
 
     def profile(self, n_threads: int = 1) -> Profile:
         reader = self.reader
@@ -195,6 +204,11 @@ class TrainingTable:
         for variable in variables:
             self._profile_variable(variable, profile)
         profile.states = reader.states
+        if self._weights is None and self.target.family.name == "binomial" and (y % 1 > 0).any():
+            raise ValueError(
+                "Unknown label type: y is continuous. If it holds proportions, give the number of "
+                "trials behind each as sample_weight."
+            )
         # Not for arrays: scikit-learn's own checks of an estimator fit y = X[:, 0].
         if reader.table.has_header:
             name = getattr(self._given_y, "name", None)

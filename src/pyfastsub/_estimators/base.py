@@ -10,16 +10,16 @@ import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import check_consistent_length
+from sklearn.utils import ClassifierTags, check_consistent_length
 
 from pyfastsub._data.partitions import PartitionedSample
 from pyfastsub._data.sample import Sample
 from pyfastsub._data.splits import DEFAULT_FOLDS, reads_groups
-from pyfastsub._design import Design, PartitionedRows, pair_with_rows, read_training_data
+from pyfastsub._design import Design, Family, PartitionedRows, pair_with_rows, read_training_data
 from pyfastsub._design.formula import split_sides
 from pyfastsub._design.lazy import compute_beside
-from pyfastsub._design.tables import is_lazy
-from pyfastsub._estimators import diagnostics, storage
+from pyfastsub._design.tables import as_array, is_lazy
+from pyfastsub._estimators import diagnostics, families, storage
 from pyfastsub._estimators.declarations import estimator, fit_of, fitted, setting, settings_of
 from pyfastsub._estimators.fitted import Fit, Training
 from pyfastsub._report.coefficients import coefficient_summary
@@ -134,28 +134,36 @@ class LinearModel(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Any:
-        """One value per row. A table's columns are matched by name."""
-        return fit_of(self).predict(X)
+        """The mean of each row or, for a binomial, its class. Columns are matched by name."""
+        fit = fit_of(self)
+        return families.predicted(fit.design.family, fit.predict(X))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R² on these rows, about y's mean even without an intercept, as in scikit-learn.
 
+        For a binomial model it is the accuracy, and for a Poisson one the share of the deviance.
         y and the weights are paired with the rows, and incomplete rows are left out, as at `fit`.
         """
-        y, prediction = fit_of(self).design.y_for(X, y), self.predict(X)
+        fit = fit_of(self)
+        y, prediction, family = fit.design.y_for(X, y), fit.predict(X), fit.design.family
         if is_lazy(X):
             prediction, y, sample_weight = compute_beside(
                 prediction, y=y, sample_weight=sample_weight
             )
             X = prediction.to_frame() if isinstance(prediction, pd.Series) else prediction
         y, sample_weight, _ = pair_with_rows(X, y, sample_weight, None)
-        if fit_of(self).design.missing != "raise":
+        if not family.is_gaussian:
+            y = family.read(as_array(y).ravel(), "y")[0]
+            check_consistent_length(y, prediction, sample_weight)
+        if fit.design.missing != "raise":
             weights = np.ones(len(prediction)) if sample_weight is None else sample_weight
             check_consistent_length(y, prediction, weights)
             complete = pd.DataFrame(np.column_stack([y, prediction, weights])).dropna()
             if complete.empty:
                 raise ValueError("No row is complete, so there is nothing to score.")
             y, prediction, sample_weight = complete.to_numpy(np.float64).T
+        if not family.is_gaussian:
+            return families.score(family, y, prediction, sample_weight)
         return float(r2_score(y, prediction, sample_weight=sample_weight))
 
     def summary(self) -> Summary:
@@ -191,6 +199,10 @@ class LinearModel(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.target_tags.required = not split_sides(self.formula)[0]
+        if (family := families.family_name(self)) == "binomial":
+            tags.estimator_type, tags.regressor_tags = "classifier", None
+            tags.classifier_tags = ClassifierTags(multi_class=False)
+        tags.target_tags.positive_only = family == "poisson"
         tags.input_tags.allow_nan = self.missing != "raise"
         return tags
 
@@ -268,6 +280,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
             missing=self.missing,
             fit_intercept=centred,
             n_threads=n_threads,
+            family=Family(getattr(self, "family", "gaussian")),
         )
         if isinstance(rows, PartitionedRows):
             return design, PartitionedSample(rows, centred, n_threads, groups)
@@ -291,7 +304,9 @@ class LinearModel(RegressorMixin, BaseEstimator):
             facts = {
                 "uncentred " * label.endswith(("r2", "R²")) + label: facts[label] for label in facts
             }
-        title = f"{type(self).__name__} on {training.n_rows} rows{dropped}"
+        family = training.design.family
+        kind = "" if family.is_gaussian else f" ({family.name})"
+        title = f"{type(self).__name__}{kind} on {training.n_rows} rows{dropped}"
         return Summary(title, facts, (), {}, notes)
 
     def _with(self, **changes: Any) -> Self:

@@ -28,7 +28,7 @@ _SHARE_FOR_ALL_SIZES = 0.4
 
 @estimator
 class BestSubset(SubsetModel):
-    """The subset of terms with the least RSS at each size, proven, and the best by a criterion.
+    """The subset of terms with the least RSS or deviance at each size, proven, and the best by a criterion.
 
     A model is the span of its terms. Among models whose RSS agree to eleven digits, the one with
     the earliest terms wins. The answer does not depend on the method, the threads or the executor.
@@ -112,7 +112,8 @@ class BestSubset(SubsetModel):
     def _warn_if_stopped(self, searches: Sequence[Any], details: Selection) -> None:
         if all(search.is_complete for search in searches):
             return
-        measure = "RSS at that size" if details.criterion in (None, "cv") else details.criterion
+        loss = "RSS" if self.family == "gaussian" else "deviance"
+        measure = f"{loss} at that size" if details.criterion in (None, "cv") else details.criterion
         if details.is_optimal:
             state = "is proven, but not every row of path_ is"
         elif details.gap < math.inf:

@@ -80,6 +80,13 @@ class _SharedEntries:
     conflicts : list of lists, optional
         [["a", "b", "c"]]: at most one term of each list enters.
 
+    family
+    ------
+    family : "gaussian", "binomial" or "poisson", default "gaussian"
+        Least squares, logistic regression or a log-linear model of counts. A binomial y has two
+        labels or, with `sample_weight` as the trials, proportions; the model is then a classifier,
+        with `classes_`, `predict_proba` and `decision_function`. `coef_` is on the link's scale.
+
     shrinking
     ---------
     standardize : bool, default True

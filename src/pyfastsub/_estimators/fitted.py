@@ -193,6 +193,8 @@ class Selection:
         For `ols`: the summary of the design or, if that is as large as X, of the columns `held`.
     floor, are_folds_proven
         For `at`: the floor of any proof, and whether the folds have theirs.
+    separating
+        If the model is separated, the terms to blame.
     """
 
     criterion: str | None
@@ -204,6 +206,7 @@ class Selection:
     held: Ints | None
     floor: Floats | None = None
     are_folds_proven: bool = False
+    separating: list[str] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,7 +56,7 @@ def plot_path(
 def plot_cv(self: Any, *, ax: Axes | None = None) -> Axes:
     """The cross-validated error and its standard error, with the choices of both rules."""
     path = path_of(self)
-    if "cv_mse" not in path.columns:
+    if "cv_se" not in path.columns:
         raise ValueError("This model was not cross-validated. Fit it with cv=10.")
     return draw_cv(path.best_rows(), path.along, ax)
 

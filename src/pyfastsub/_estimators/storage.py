@@ -11,11 +11,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from pyfastsub._data.qr_summary import QRSummary
-from pyfastsub._design import Design, Term
+from pyfastsub._design import Design, Family, Term
 from pyfastsub._design.coding import Coding, Part, Product
 from pyfastsub._design.expressions import Expression
 from pyfastsub._estimators import declarations, fitted, migration
-from pyfastsub._selection.criteria import Criteria
+from pyfastsub._selection.criteria import Criteria, DevianceCriteria
 from pyfastsub._selection.path import Path
 from pyfastsub._solvers.components import Loadings
 from pyfastsub._solvers.inference import Inference
@@ -28,7 +28,9 @@ _RECORDS: dict[str, Any] = {
     "coding": Coding,
     "criteria": Criteria,
     "design": Design,
+    "deviance_criteria": DevianceCriteria,
     "expression": Expression,
+    "family": Family,
     "fit": fitted.Fit,
     "inference": Inference,
     "loadings": Loadings,

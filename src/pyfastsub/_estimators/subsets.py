@@ -10,7 +10,7 @@ from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._data.sample import Sample
 from pyfastsub._design import Design
 from pyfastsub._design.wording import listing
-from pyfastsub._estimators import paths, transforming
+from pyfastsub._estimators import families, paths, transforming
 from pyfastsub._estimators.base import LinearModel
 from pyfastsub._estimators.declarations import estimator, fit_of, fitted, setting
 from pyfastsub._estimators.fitted import Fit, Selection, Submodel, Training
@@ -21,11 +21,13 @@ from pyfastsub._report.plots.criteria import draw_criteria
 from pyfastsub._report.plots.subsets import draw_path_map
 from pyfastsub._runtime.parameters import check_flag, check_seed, integer, one_of
 from pyfastsub._runtime.types import Floats, Ints
+from pyfastsub._runtime.warning import warn
 from pyfastsub._selection import subset_paths
 from pyfastsub._selection.criteria import CRITERIA, Criteria
 from pyfastsub._selection.path import Path, choose
 from pyfastsub._selection.validation import cross_validate
 from pyfastsub._solvers.candidates import Candidates, check_conflicts, check_requires
+from pyfastsub._solvers.glm import GlmProblem, pose
 from pyfastsub._solvers.proof import Proof
 from pyfastsub._solvers.scoring import Scoring
 from pyfastsub._solvers.subsets import SubsetProblem, Subsets
@@ -33,7 +35,7 @@ from pyfastsub._solvers.subsets import SubsetProblem, Subsets
 
 @estimator
 class SubsetModel(TransformerMixin, LinearModel):
-    """Least squares on a subset of the terms. A subclass implements `_search`.
+    """A model on a subset of the terms. A subclass implements `_search`.
 
     Parameters
     ----------
@@ -41,6 +43,7 @@ class SubsetModel(TransformerMixin, LinearModel):
         "aic", "bic", "aicc", "ebic", "ebicc", "cp", "adj_r2", "cp_isl", "aic_isl", "bic_isl" or
         "cv". "auto" is "cv" if `cv` or `rule` is given; else "bic" with at least five rows per
         candidate column; else "ebicc".
+    {family}
     size : int, optional
         Take the model of this size: the rank that its terms add to the intercept.
     max_size : int, optional
@@ -61,12 +64,14 @@ class SubsetModel(TransformerMixin, LinearModel):
         constant. In a model that holds them all, that column has coefficient 0.
     path_ : DataFrame
         A row per model, smallest first: size, rank, terms, rss, r2 and the criteria; and after
-        cross-validation, cv_mse and cv_se.
+        cross-validation, cv_mse and cv_se. Another family has deviance, d2, separated and
+        cv_deviance in place of rss, r2 and cv_mse, and for counts their dispersion.
     {path}
     """
 
     criterion: str = setting("auto", one_of("auto", *CRITERIA, "cv"))
     _: KW_ONLY
+    family: str = setting("gaussian", families.check_family)
     size: int | None = setting(None, integer(0))
     max_size: int | None = setting(None, integer(0))
     include: Any = None
@@ -84,6 +89,8 @@ class SubsetModel(TransformerMixin, LinearModel):
     dependencies_ = fitted(lambda fit: fit.details.dependencies)
     path_, coef_path_, intercept_path_, chosen_row_ = paths.ATTRIBUTES
     plot_path, plot_cv = paths.plot_path, paths.plot_cv
+    classes_, predict_proba = families.classes, families.predict_proba
+    decision_function = families.decision_function
     selected_, get_support = transforming.selected, transforming.get_support
     transform, get_feature_names_out = transforming.transform, transforming.get_feature_names_out
 
@@ -122,6 +129,11 @@ class SubsetModel(TransformerMixin, LinearModel):
         path = replace(path, row=row)
         is_optimal, gap = subset_paths.verdict(path, scoring, *proof)
         details = replace(fit.details, criterion=criterion, is_optimal=is_optimal, gap=gap)
+        if row != paths.path_of(self).row:  # Without the rows, any of its terms may be to blame.
+            is_separated = path.chosen("separated").get("separated")
+            details = replace(
+                details, separating=list(path.columns["terms"][row]) if is_separated else None
+            )
         moved = _chosen_fit(fit.training, path, details)
         return paths.with_fit(
             self, moved, size=int(path.columns["size"][row]), criterion=stepped_by
@@ -130,6 +142,7 @@ class SubsetModel(TransformerMixin, LinearModel):
     def ols(self) -> OLS:
         """The classical table for the chosen terms. It assumes that they were fixed in advance."""
         fit = fit_of(self)
+        families.refuse_unless_gaussian(self, "ols()", 'Use valid_intervals(method="split").')
         summary = Submodel(fit.design, fit.selected()).summary(
             fit.details.summary, fit.details.held
         )
@@ -183,14 +196,17 @@ class SubsetModel(TransformerMixin, LinearModel):
         is_optimal, gap = subset_paths.verdict(path, scoring, *proof)
         dependencies, kept = (
             subset_paths.dependencies_in(design, problem),
-            _keep(design, path, sample.whole),
+            _keep(design, path, sample.whole.without_rows()),
         )
         details = Selection(criterion, is_optimal, gap, why_no_size, dependencies, *kept, *proof)
+        if isinstance(problem, GlmProblem) and path.columns["separated"][path.row]:
+            blamed = candidates.design_terms(problem.to_blame(found.terms[path.row]))
+            details = replace(details, separating=[design.terms[term].name for term in blamed])
         self._warn_if_stopped(searches, details)
         return _chosen_fit(training, path, details)
 
     def _pose(self, summary: QRSummary, candidates: Candidates) -> SubsetProblem:
-        return SubsetProblem(summary, candidates)
+        return pose(summary, candidates)
 
     def _search(
         self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int, *, is_fold: bool
@@ -237,16 +253,21 @@ class SubsetModel(TransformerMixin, LinearModel):
 
     def _describe(self, fit: Any) -> tuple[dict[str, Any], dict[str, Floats], list[str]]:
         criterion, is_runner_up = fit.details.criterion, bool(fit.path.chosen("rank")["rank"] > 1)
-        shown = "size", *["rank"] * is_runner_up, "rss", "r2", criterion or "bic", "cv_mse", "cv_se"
-        note = "Selection invalidates p-values, so none are shown. ols() gives the classical ones."
+        measures = "rss", "r2", "deviance", "d2", "dispersion", criterion or "bic"
+        shown = "size", *["rank"] * is_runner_up, *measures, "cv_mse", "cv_deviance", "cv_se"
         facts = {"chosen by": criterion or "size", **fit.path.chosen(*shown)}
-        notes = dependency_notes(fit.details.dependencies)
+        columns, notes = families.describe(fit, facts.get("dispersion"), facts["size"])
+        note = "Selection invalidates p-values, so none are shown. valid_intervals allows for it"
+        note += ", and ols() gives the classical ones." if fit.design.family.is_gaussian else "."
+        if fit.details.separating is not None:
+            notes.append(families.separation_note(fit.details.separating))
+        notes += dependency_notes(fit.details.dependencies)
         if borrowed := [name for name, _ in fit.design.borrowed_by(fit.terms)]:
             notes.append(
                 f"The chosen terms also span {listing(map(repr, borrowed))}. That is coded in the "
                 "columns of terms that were not chosen, which predict therefore reads."
             )
-        return facts, {}, [*notes, note]
+        return facts, columns, [*notes, note]
 
 
 def _keep(design: Design, path: Path, whole: QRSummary) -> tuple[QRSummary, Ints | None]:
@@ -265,4 +286,6 @@ def _chosen_fit(training: Training, path: Path, details: Selection) -> Fit:
         submodel = Submodel(training.design, terms)
         if len(submodel.names) > path.columns["size"][path.row]:
             span = submodel.span(submodel.summary(details.summary, details.held))
+    if details.separating is not None:
+        warn(families.separation_note(details.separating), families.SeparationWarning)
     return Fit.chosen(training, path, details, terms=terms, span=span)

@@ -14,7 +14,7 @@ import pandas as pd
 _LINE_WIDTH = 88
 # Figures without units, by label. The others keep six digits.
 _FORMATS = {
-    **dict.fromkeys(("r2", "R²", "adjusted R²", "x_variance"), ".4f"),
+    **dict.fromkeys(("r2", "d2", "R²", "adjusted R²", "x_variance"), ".4f"),
     **dict.fromkeys(("inclusion", "vip"), ".3f"),
     **dict.fromkeys(("p", "p(F)"), ".3g"),
     "t": ".2f",

@@ -1,15 +1,15 @@
-"""The criteria that compare least-squares models of different sizes."""
+"""The criteria that compare models of different sizes."""
 
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
 
 import numpy as np
 from scipy.special import gammaln
 
 from pyfastsub._core import PERFECT_FIT
 from pyfastsub._runtime.types import Floats, Ints
+from pyfastsub._solvers.glm import GlmProblem
 from pyfastsub._solvers.scoring import Scoring
 from pyfastsub._solvers.subsets import SubsetProblem
 
@@ -19,6 +19,7 @@ CRITERIA = (*LIKELIHOOD_CRITERIA, "cp", "adj_r2", "cp_isl", "aic_isl", "bic_isl"
 # With fewer rows per column than this, BIC is drawn to the nearly saturated models.
 _ROWS_PER_COLUMN_FOR_BIC = 5
 _LARGEST_EXPONENT = 300
+_DEVIANCE_CRITERIA = ("aic", "bic", "aicc", "ebic")
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,15 @@ class Criteria:
     full_rank: int
     full_unexplained: float
 
-    @classmethod
-    def of(cls, problem: SubsetProblem) -> Self:
-        summary, full = problem.summary, problem.core.basis
-        data = summary.n_rows, summary.centred, problem.total, summary.log_weight
-        n_candidates = problem.n_columns - problem.min_size
-        return cls(*data, problem.min_size, n_candidates, full.rank, problem.least_loss)
+    @staticmethod
+    def of(problem: SubsetProblem) -> "Criteria":
+        summary, kind, gain = problem.summary, Criteria, problem.summary.log_weight
+        if isinstance(problem, GlmProblem):
+            rows = problem.summary
+            kind, gain = DevianceCriteria, 2 * rows.family.saturated_loglik(rows.y, rows.weights)
+        columns = problem.min_size, problem.n_columns - problem.min_size
+        full = problem.core.basis.rank, problem.least_loss
+        return kind(summary.n_rows, summary.centred, problem.total, gain, *columns, *full)
 
     def resolve(self, name: str) -> str:
         """The criterion that `name` means here."""
@@ -73,14 +77,19 @@ class Criteria:
         deviance: Floats = n * (log_rss + math.log(2 * math.pi / n) + 1) - self.log_weight
         return deviance + self.penalty(name, sizes)
 
+    def n_parameters(self, sizes: Ints) -> Floats:
+        """The error variance is one. NaN for a saturated model, which has none."""
+        return self.n_rows - self._freedom(sizes) + 1
+
     def penalty(self, name: str, sizes: Ints) -> Floats:
         """What a likelihood criterion adds to the deviance."""
-        n, freedom = self.n_rows, self._freedom(sizes)
-        n_parameters = n - freedom + 1  # the error variance is one
+        n, n_parameters = self.n_rows, self.n_parameters(sizes)
         if name == "aic":
             return 2 * n_parameters
         if name == "aicc":
-            return 2 * n * n_parameters / np.where(freedom > 2, freedom - 2, np.nan)
+            return (
+                2 * n * n_parameters / np.where(n_parameters < n - 1, n - 1 - n_parameters, np.nan)
+            )
         if name == "bic":
             return math.log(n) * n_parameters
         p = self.n_candidates
@@ -91,7 +100,7 @@ class Criteria:
         # columns use up rows, as if there were fewer.
         rows = max(n - self.n_included, 1)
         search = 2 * _log_choose(p, np.minimum(chosen, p // 2)) + chosen**2 / rows
-        extra = chosen * math.log(n) * (n / rows - 1) + search * n / freedom
+        extra = chosen * math.log(n) * (n / rows - 1) + search * n / self._freedom(sizes)
         penalty: Floats = math.log(n) * n_parameters + extra
         return penalty
 
@@ -143,6 +152,39 @@ class Criteria:
     def _freedom(self, sizes: Ints) -> Floats:
         freedom = self.n_rows - self.centred - sizes
         return np.where(freedom > 0, freedom, np.nan)
+
+
+@dataclass(frozen=True)
+class DevianceCriteria(Criteria):
+    """Those of a logistic or Poisson model, which estimates no variance.
+
+    `tss` is the null deviance, and `log_weight` twice the log-likelihood at a deviance of 0.
+    """
+
+    def resolve(self, name: str) -> str:
+        return super().resolve(name).replace("ebicc", "ebic") if name == "auto" else name
+
+    def table(self, sizes: Ints, unexplained: Floats) -> dict[str, Floats]:
+        return {name: self.likelihood(name, sizes, unexplained) for name in _DEVIANCE_CRITERIA}
+
+    def likelihood(self, name: str, sizes: Ints, unexplained: Floats) -> Floats:
+        return unexplained * self.tss - self.log_weight + self.penalty(name, sizes)
+
+    def n_parameters(self, sizes: Ints) -> Floats:
+        return sizes + float(self.centred)
+
+    def scoring(self, name: str, max_size: int) -> Scoring:
+        if name not in _DEVIANCE_CRITERIA:
+            raise ValueError(
+                f"criterion={name!r} is for least squares, not for a binomial or poisson family. "
+                f"Use {', '.join(map(repr, _DEVIANCE_CRITERIA))} or 'cv'."
+            )
+        offset = np.nan_to_num(
+            self.penalty(name, np.arange(max_size + 1)) / self.tss, nan=np.inf, posinf=np.inf
+        )
+        if offset[self.n_included] == np.inf:
+            raise ValueError(self._why_undefined(name))
+        return Scoring(np.ones(max_size + 1), offset, self.tss)
 
 
 @lru_cache(maxsize=32)

@@ -11,7 +11,7 @@ from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._runtime.caching import cached_property
 from pyfastsub._runtime.types import Floats
 from pyfastsub._selection.criteria import Criteria
-from pyfastsub._selection.validation import FoldErrors, row_by_rule
+from pyfastsub._selection.validation import FoldErrors, held_out, row_by_rule
 
 _LOSSES = ("objective", "deviance", "rss")
 
@@ -69,7 +69,7 @@ class Path:
         """The row that this rule takes from the held-out errors."""
         if "cv_se" not in self.columns:
             raise ValueError("This model was not cross-validated. Fit it with cv=10.")
-        return row_by_rule(self.columns["cv_mse"], self.columns["cv_se"], rule)
+        return row_by_rule(self.columns[held_out(self.columns)], self.columns["cv_se"], rule)
 
     @property
     def along(self) -> str:
@@ -93,4 +93,4 @@ def choose(path: Path, row: int | None, errors: FoldErrors | None, rule: str | N
     if errors is None:
         return Path(path.coef, path.intercept, path.spread, path.columns, path.criteria, row or 0)
     row = errors.choose(rule) if row is None else row
-    return replace(path, columns=path.columns | errors.columns, row=row)
+    return replace(path, columns=path.columns | errors.columns(path.loss == "deviance"), row=row)

@@ -1,7 +1,7 @@
 """Cross-validation of any solver, and the choice that follows from it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,7 @@ Solver = Callable[[QRSummary], Floats]
 
 @dataclass(frozen=True, eq=False)
 class FoldErrors:
-    """Held-out mean squared errors, with a row per fold and a column per candidate.
+    """Held-out mean squared errors or deviances, with a row per fold and a column per candidate.
 
     A fold counts by its entry in `weights`, the total weight of its test rows.
     """
@@ -47,13 +47,17 @@ class FoldErrors:
         shares: Floats = self.weights[:, None] / self.weights.sum()
         return shares
 
-    @property
-    def columns(self) -> dict[str, Floats]:
+    def columns(self, are_deviances: bool) -> dict[str, Floats]:
         """What `path_` gains."""
-        return {"cv_mse": self.mse, "cv_se": self.se}
+        return {"cv_deviance" if are_deviances else "cv_mse": self.mse, "cv_se": self.se}
 
     def choose(self, rule: str | None) -> int:
         return row_by_rule(self.mse, self.se, rule)
+
+
+def held_out(columns: Container[str]) -> str:
+    """Which of a table's columns has the held-out errors."""
+    return "cv_deviance" if "cv_deviance" in columns else "cv_mse"
 
 
 def row_by_rule(mse: Floats, se: Floats, rule: str | None) -> int:

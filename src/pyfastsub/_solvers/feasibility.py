@@ -10,11 +10,15 @@ _HOPELESS_WORK = 3e13
 _COMFORTABLE_WORK = 1e11
 _QUICK_WORK = 1e10
 _QUICK_COLUMNS = 60
+_QUICK_GLM_TERMS = 30
 _NO_DEPENDENCIES = "factors in place of full sets of dummies, and no redundant columns"
 
 
 def is_quick(problem: SubsetProblem, goal: Goal) -> bool:
     """Whether every size can be proven in about a second, or in the time of the choice alone."""
+    if problem.loss == "deviance" and not goal.exhaustive:
+        n_free = len(problem.widths) - len(problem.candidates.included)
+        return n_free <= _QUICK_GLM_TERMS or problem.least_work(True, goal.max_size) <= _QUICK_WORK
     if goal.exhaustive or problem.n_columns - problem.min_size <= _QUICK_COLUMNS:
         most = _HOPELESS_WORK if goal.exhaustive else _QUICK_WORK
         return problem.least_work(goal.exhaustive, goal.max_size) <= most

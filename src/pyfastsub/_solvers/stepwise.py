@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from pyfastsub._runtime.types import Floats
 from pyfastsub._solvers.scoring import Scoring
-from pyfastsub._solvers.subsets import SubsetProblem, Subsets
+from pyfastsub._solvers.subsets import Scores, SubsetProblem, Subsets
 
 _BEYOND_ANY_SCORE = 1e140
 
@@ -23,7 +22,7 @@ def stepwise_path(
     """
     summary, largest = problem.summary, problem.largest_size(max_size)
     if forward:
-        largest = reach = max(min(largest, summary.freedom - 1), problem.min_size)
+        largest = reach = max(min(largest, problem.largest_step), problem.min_size)
     elif problem.n_columns > summary.freedom and not problem.core.basis.rss:
         raise ValueError(
             f"BackwardStepwise starts from the model with all {problem.n_columns} columns, and "
@@ -32,15 +31,15 @@ def stepwise_path(
         )
     else:
         reach = problem.largest_size(None)
-    scores = _scores(scoring, reach, summary.n_rows)
+    scores = _scores(problem, scoring, reach)
     return problem.fit(problem.steps(scores, forward, swaps, largest))
 
 
-def _scores(scoring: Scoring | None, reach: int, n_rows: int) -> tuple[Floats, Floats]:
+def _scores(problem: SubsetProblem, scoring: Scoring | None, reach: int) -> Scores:
     """A slope and an offset for every size up to `reach`."""
     if scoring is not None and len(scoring.offset) > reach and scoring.offset.max() < np.inf:
         return scoring.arrays
-    slope, offset = np.exp(np.arange(reach + 1) * (2 / n_rows)), np.zeros(reach + 1)
+    slope, offset = problem.akaike(np.arange(reach + 1.0))
     if scoring is not None:
         defined = np.flatnonzero(scoring.offset[: reach + 1] < np.inf)
         slope *= _BEYOND_ANY_SCORE

@@ -107,6 +107,14 @@ class SubsetProblem:
         """Whether there are so many columns that no bound rules subsets out."""
         return self.core.basis.is_wide
 
+    @property
+    def largest_step(self) -> int:
+        """The size at which forward selection stops."""
+        return self.summary.freedom - 1
+
+    def akaike(self, sizes: Floats) -> Scores:
+        return np.exp(sizes * (2 / self.summary.n_rows)), np.zeros(len(sizes))
+
     def fit(self, models: Sequence[Sequence[int]]) -> Subsets:
         """Fit each list of terms."""
         sizes, scaled, unexplained = self.core.fit(models, keep_alive)

@@ -12,7 +12,7 @@ from pyfastsub._runtime.types import Floats
 from pyfastsub._selection.criteria import CRITERIA
 
 _USUAL = ("bic", "cp", "adj_r2")
-_HIGHER_IS_BETTER = ("r2", "adj_r2")
+_HIGHER_IS_BETTER = ("r2", "adj_r2", "d2")
 _SHAPES = (("o", "-"), ("s", "--"), ("^", "-."), ("D", ":"), ("v", "-"))
 
 
@@ -66,11 +66,12 @@ def draw_criteria(
 def _names(path: pd.DataFrame, criteria: str | Sequence[str] | None, own: list[str]) -> list[str]:
     defined = [
         name
-        for name in (*CRITERIA, "rss", "r2", "cv_mse")
+        for name in (*CRITERIA, "rss", "r2", "cv_mse", "deviance", "d2", "cv_deviance")
         if name in path and path[name].notna().any()
     ]
     if criteria is None:
-        return [name for name in dict.fromkeys([*own, *_USUAL]) if name in defined] or ["rss"]
+        usual = ("bic", "aic") if "deviance" in path else _USUAL
+        return [name for name in dict.fromkeys([*own, *usual]) if name in defined] or ["rss"]
     names = list(np.atleast_1d(np.asarray(criteria, dtype=object)))
     if not names:
         reject("criteria", criteria, "None, a name or a list of names")

@@ -14,16 +14,20 @@ from pyfastsub._report.plots.canvas import (
     path_axis,
     prepare,
 )
-from pyfastsub._selection.validation import within_one_se
+from pyfastsub._selection.validation import held_out, within_one_se
 
-_ERROR_LABEL = "Cross-validated mean squared error"
+_ERROR_LABELS = {
+    "cv_mse": "Cross-validated mean squared error",
+    "cv_deviance": "Cross-validated mean deviance",
+}
 # Errors that span more than this ratio would flatten the minimum on a linear scale.
 _WIDEST_LINEAR_RANGE = 20
 
 
 def draw_cv(path: pd.DataFrame, along: str, ax: Axes | None) -> Axes:
-    path = path[path["cv_mse"].notna()]
-    x, mse, se = (path[name].to_numpy() for name in (along, "cv_mse", "cv_se"))
+    errors = held_out(path)
+    path = path[path[errors].notna()]
+    x, mse, se = (path[name].to_numpy() for name in (along, errors, "cv_se"))
     ax = prepare(ax)
     lowest = int(mse.argmin())
     marks = [("Minimum", lowest, VERMILION, "o", "--")]
@@ -39,7 +43,7 @@ def draw_cv(path: pd.DataFrame, along: str, ax: Axes | None) -> Axes:
     if mse.max() > _WIDEST_LINEAR_RANGE * mse.min() > 0:
         ax.set_yscale("log")
     path_axis(ax, along, x)
-    ax.set_ylabel(_ERROR_LABEL)
+    ax.set_ylabel(_ERROR_LABELS[errors])
     legend_above(ax)
     return ax
 
@@ -62,9 +66,9 @@ def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     >>> plot_comparison(compare([OLS(), Lasso()], *load_diabetes(return_X_y=True))).get_xlabel()
     'Cross-validated mean squared error'
     """
-    if not (isinstance(table, pd.DataFrame) and {"cv_mse", "cv_se", "excess_se"} <= {*table}):
+    if not (isinstance(table, pd.DataFrame) and {"cv_se", "excess_se"} <= {*table}):
         raise TypeError("plot_comparison takes the table that compare(estimators, X, y) returns.")
-    names, rows, mse = list(map(str, table.index)), np.arange(len(table)), table["cv_mse"]
+    names, rows, mse = list(map(str, table.index)), np.arange(len(table)), table[held_out(table)]
     ax = prepare(ax, names, min_height=3)
     bars = [("cv_se", GREY, 1.5, "± SE"), ("excess_se", BLUE, 5, "± SE of the gap to the best")]
     for column, colour, width, label in bars:
@@ -74,6 +78,6 @@ def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.plot(mse, rows, "o", color="black", markerfacecolor="white")
     name_rows(ax, names, len(names))
     ax.locator_params(axis="x", nbins=6)
-    ax.set_xlabel(_ERROR_LABEL)
+    ax.set_xlabel(_ERROR_LABELS[held_out(table)])
     legend_above(ax, 3)
     return ax
