@@ -28,6 +28,7 @@ def lasso_path(
     coefficients: Floats,
     /,
 ) -> int: ...
+def row_kernel_products(rows: Floats, squares: Floats, vectors: Floats) -> Floats: ...
 def pls_components(
     rows: Floats,
     scale: Floats,

@@ -37,6 +37,18 @@ py::tuple pls(const Array& rows, const Array& scale, py::ssize_t count, double r
   return py::make_tuple(found, weights, rotations, gains);
 }
 
+Array kernel_products(const Array& rows, const Array& squares, const Array& vectors) {
+  Array products({vectors.shape(0), rows.shape(0)});
+  const RowKernels problem{rows.data(),      rows.shape(0),  squares.shape(1),
+                           vectors.shape(0), squares.data(), vectors.data()};
+  double* out = products.mutable_data();
+  {
+    const py::gil_scoped_release released;
+    row_kernel_products(problem, out);
+  }
+  return products;
+}
+
 }  // namespace
 
 void bind_shrinkage(py::module_& module) {
@@ -44,6 +56,7 @@ void bind_shrinkage(py::module_& module) {
   module.def("lasso_path", &lasso, py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
              py::arg(), py::arg().noconvert());
   module.def("pls_components", &pls);
+  module.def("row_kernel_products", &kernel_products);
 }
 
 }  // namespace pyfastsub
