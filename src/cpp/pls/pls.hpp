@@ -28,4 +28,17 @@ struct PlsComponents {
 // Returns how many components there are: fewer than asked once they give the least-squares fit.
 std::ptrdiff_t pls_components(const PlsProblem& problem, const PlsComponents& components);
 
+// `count` matrices X diag(squares) X', each with a vector. All the arrays are row-major.
+struct RowKernels {
+  const double* rows;  // of [X y]
+  std::ptrdiff_t height;
+  std::ptrdiff_t width;  // of X
+  std::ptrdiff_t count;
+  const double* squares;
+  const double* vectors;
+};
+
+// Multiplies each by its vector, without forming it.
+void row_kernel_products(const RowKernels& problem, double* products);
+
 }  // namespace pyfastsub
