@@ -40,7 +40,9 @@ def test_equals_r(case):
     assert_allclose(np.sum(points(axes[0])[1] ** 2), case["rss"])
     assert_allclose(points(axes[2]), [case["hat"], case["rstandard"]], atol=1e-12)
     quantiles, standardised = points(axes[1])
-    assert_allclose(quantiles[standardised.argsort()], norm.ppf((np.arange(32) + 0.5) / 32))
+    assert_allclose(
+        quantiles[standardised.argsort(kind="stable")], norm.ppf((np.arange(32) + 0.5) / 32)
+    )
     assert named(axes[1]) == list(map(str, np.argsort(-np.abs(case["rstandard"]))[:3]))
     assert named(axes[2]) == list(map(str, np.argsort(case["cook"])[::-1][:3]))
     for line in axes[2].lines[1:]:

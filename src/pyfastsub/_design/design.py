@@ -83,6 +83,12 @@ class Design:
             return map_rows(self.y_for, X)
         return left_side(self._reader(as_table(X), [], [self.response])[0], self.response)
 
+    def has_response_in(self, table: Table) -> bool:
+        if self.response is None:
+            return False
+        places = self._find_inputs(table, ())
+        return places is None or bool(places[list(inputs_of([self.response]))].min() >= 0)
+
     def offset(self, X: Any) -> Floats:
         """The sum of the offsets in each row: zeros if there are none."""
         return self.predict(X, np.zeros(len(self.coef_names)), 0.0)

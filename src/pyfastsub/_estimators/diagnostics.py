@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyfastsub._data.sample import Sample, blocks_of
 from pyfastsub._estimators.declarations import fit_of
@@ -55,17 +56,21 @@ def plot_diagnostics(
         freedom -= leverage.sum()
     if norm <= rounding or freedom < _SAME_RSS:
         raise ValueError("The model fits these rows exactly, so it has no residuals to draw.")
-    names = getattr(X, "index", None) if hasattr(X, "iloc") else np.arange(rows.n_given)
     return draw_diagnostics(
         response - errors,
         residuals,
         leverage,
         norm / freedom**0.5,
-        names if rows.kept is None else np.asarray(names)[rows.kept],
+        row_names(X, rows.n_given)[slice(None) if rows.kept is None else rows.kept],
         max_labels,
         ax,
         "Residual" if rows.weights is None else "Weighted residual",
     )
+
+
+def row_names(X: Any, n_rows: int) -> Any:
+    """The labels of a pandas table, or else the positions."""
+    return X.index.to_numpy(object) if isinstance(X, pd.DataFrame) else np.arange(n_rows)
 
 
 def least_squares_root(fit: Fit, sample: Sample) -> Floats:

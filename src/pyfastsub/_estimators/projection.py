@@ -1,6 +1,6 @@
 """Principal components regression and partial least squares."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, Self
@@ -11,11 +11,16 @@ from sklearn.base import TransformerMixin
 
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._data.sample import Sample
+from pyfastsub._design.response import read_response
+from pyfastsub._design.tables import as_table
 from pyfastsub._estimators import paths
 from pyfastsub._estimators.base import LinearModel
 from pyfastsub._estimators.declarations import estimator, fit_of, fitted, setting
+from pyfastsub._estimators.diagnostics import row_names
 from pyfastsub._estimators.fitted import Fit, Training, span_of_path, term_columns
 from pyfastsub._estimators.transforming import input_names
+from pyfastsub._report.plots.canvas import Axes
+from pyfastsub._report.plots.components import draw_loadings, draw_scores
 from pyfastsub._runtime.parameters import (
     check_flag,
     check_seed,
@@ -24,10 +29,11 @@ from pyfastsub._runtime.parameters import (
     one_or_several,
     reject,
 )
-from pyfastsub._runtime.types import Floats
+from pyfastsub._runtime.types import Floats, Ints
 from pyfastsub._selection.grids import component_counts
 from pyfastsub._selection.path import Path, choose
-from pyfastsub._selection.validation import cross_validate
+from pyfastsub._selection.pls_validation import cross_validate_pls
+from pyfastsub._selection.validation import FoldErrors, cross_validate
 from pyfastsub._solvers.components import Components, Loadings, pls_components, principal_components
 from pyfastsub._solvers.leverage import spectral_root
 from pyfastsub._solvers.penalised import Penalised
@@ -37,6 +43,17 @@ _check_counts = one_or_several(lambda n: is_integer(n) and n >= 0, "an integer o
 
 def _count(fit: Any) -> int:
     return int(fit.path.columns["n_components"][fit.path.row])
+
+
+def _find_components(fit: Fit, components: Any) -> tuple[Ints, list[str]]:
+    """Their rows among the loadings, and their titles."""
+    shares = fit.details.x_shares
+    allowed = f"a number from 1 to {len(shares)}, where the path ends (max_components= sets that)"
+    one_or_several(lambda k: is_integer(k) and 1 <= k <= len(shares), allowed)(
+        "components", components
+    )
+    shown = np.ravel(components) - 1
+    return shown, [f"Component {k + 1} ({shares[k]:.1%} of X's variance)" for k in shown]
 
 
 def _importance(fit: Fit) -> Floats:
@@ -104,6 +121,53 @@ class Projection(TransformerMixin, LinearModel):
         fit = fit_of(self)
         return (fit.design.matrix(X) - fit.details.mean) @ fit.details.rotations[: _count(fit)].T
 
+    def plot_scores(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        components: Sequence[int] = (1, 2),
+        max_labels: int = 3,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The rows of X on two components of the path, counted from 1, and coloured by any y.
+
+        A formula's left side is that y, if X has its columns. The `max_labels` rows farthest from
+        the centre are named.
+        """
+        fit = fit_of(self)
+        integer(0)("max_labels", max_labels)
+        shown, titles = _find_components(fit, components)
+        if len(shown) != 2:
+            reject("components", components, "two numbers, such as (1, 2)")
+        scores = (fit.design.matrix(X) - fit.details.mean) @ fit.details.rotations[shown].T
+        if not (kept := np.isfinite(scores).all(axis=1)).any():
+            raise ValueError("No row of X is complete, so there is nothing to draw.")
+        table = as_table(X)
+        if y is not None or fit.design.has_response_in(table):
+            y = read_response(fit.design.y_for(X, y), table)[kept]
+        return draw_scores(scores[kept], titles, y, row_names(X, len(kept))[kept], max_labels, ax)
+
+    def plot_loadings(
+        self,
+        components: int | Sequence[int] | None = None,
+        *,
+        max_terms: int = 60,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Each column's loading on these components of the path: by default the first two.
+
+        They are bars or, with over `max_terms` columns, curves in the columns' order.
+        """
+        fit = fit_of(self)
+        integer(1)("max_terms", max_terms)
+        if components is None:
+            components = (1, 2) if len(fit.details.loadings) > 1 else 1
+        shown, titles = _find_components(fit, components)
+        return draw_loadings(
+            fit.details.loadings[shown], titles, fit.design.coef_names, max_terms, ax
+        )
+
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the scores, such as "pls0"."""
         input_names(self, input_features)
@@ -130,7 +194,8 @@ class Projection(TransformerMixin, LinearModel):
             end = components.count_within_rank(problem, wanted)
             is_whole = counts is None or is_fixed
             grid = np.arange(end + 1) if is_whole else np.unique(np.minimum(counts or 0, end))
-            errors = cross_validate(sample, on_fold, self.progress)
+            errors = self._validate_together(sample, problem, grid)
+            errors = errors or cross_validate(sample, on_fold, self.progress)
             if errors is None or end < wanted or 4 * errors.choose("min") <= 3 * end:
                 break
         loadings = Loadings.of(problem, components, end)
@@ -145,6 +210,12 @@ class Projection(TransformerMixin, LinearModel):
 
     def _extract(self, problem: Penalised, count: int) -> Components:
         raise NotImplementedError
+
+    def _validate_together(
+        self, sample: Sample, problem: Penalised, grid: Ints
+    ) -> FoldErrors | None:
+        """The errors of all the folds, where there is a quicker way than one fold at a time."""
+        return None
 
     def _fixed_by(self) -> str | None:
         return f"n_components={self.n_components}" if is_integer(self.n_components) else None
@@ -201,6 +272,11 @@ class PLS(Projection):
 
     def _extract(self, problem: Penalised, count: int) -> Components:
         return pls_components(problem, count)
+
+    def _validate_together(
+        self, sample: Sample, problem: Penalised, grid: Ints
+    ) -> FoldErrors | None:
+        return cross_validate_pls(sample, problem, grid, self.progress)
 
     def _describe(self, fit: Any) -> tuple[dict[str, Any], dict[str, Floats], list[str]]:
         return super()._describe(fit)[0], {"vip": _importance(fit)}, []

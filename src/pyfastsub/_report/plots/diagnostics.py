@@ -26,10 +26,9 @@ def draw_diagnostics(
 ) -> Axes:
     """A residual's standard deviation is taken as `scale` * sqrt(1 - leverage).
 
-    `names` has one for each row. Without `leverage` there is no third panel.
+    `names` is an array with one for each row. Without `leverage` there is no third panel.
     """
     axes = prepare_panels(ax, 2 if leverage is None else 3)
-    names = np.asarray(names)
 
     def draw(ax: Axes, x: Floats, y: Floats, badness: Floats) -> None:
         scatter(ax, x, y, BLUE)

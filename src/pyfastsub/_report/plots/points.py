@@ -32,7 +32,9 @@ def scatter(ax: Axes, x: Floats, y: Floats, colour: Any) -> Any:
     """The more points there are, the smaller and fainter each is."""
     share = float(np.clip((200 / len(x)) ** 0.4, 0.25, 1))
     is_many = len(x) > _MOST_VECTOR_POINTS
-    return ax.scatter(x, y, 20 * share, colour, alpha=0.8 * share, lw=0, rasterized=is_many)
+    return ax.scatter(
+        x, y, 20 * share, colour, alpha=0.8 * share, lw=0, rasterized=is_many, plotnonfinite=True
+    )
 
 
 def name_points(ax: Axes, x: Floats, y: Floats, names: Sequence[str]) -> None:
