@@ -187,6 +187,12 @@ def test_what_is_refused(formula, message):
         fs.OLS(formula=formula).fit(TABLE)
 
 
+def test_a_response_that_was_read_as_text_is_named():
+    table = TABLE.assign(mpg=TABLE.mpg.map("{} mpg".format))
+    with pytest.raises(ValueError, match="'mpg' looks like numbers that were read as text"):
+        fs.OLS(formula=FORMULA).fit(table)
+
+
 def test_a_second_response_is_refused():
     model = fs.OLS(formula=FORMULA).fit(TABLE)
     for call in (model.score, model.press, model.fit):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyfastsub._design.coding import Coding, Part, Product
-from pyfastsub._design.filling import Observed, as_columns, filled
+from pyfastsub._design.filling import GapCopier, Observed, as_columns, filled, observe
 from pyfastsub._design.formula import Variable, inputs_of
 from pyfastsub._design.numbers import Index, NumberCopier, read_rows
 from pyfastsub._design.variables import VariableReader
@@ -38,9 +38,13 @@ class Columns:
         if coding.means and not reader.is_training:
             self._to_fill = targets, np.ravel([coding.means[i] for i in copied.tolist()])
         self._copier = NumberCopier(reader.table, places, targets)
-        self._products = products
         variables = dict.fromkeys(part.variable for p in products for part in p.parts)
         self._inputs = inputs, variables
+        self._gap_copier = None
+        if coding.indicated:
+            self._gap_copier, products = self._copy_gapped(products)
+            variables = dict.fromkeys(part.variable for p in products for part in p.parts)
+        self._products = products
         self._values = {variable: self._read(variable) for variable in variables}
         self.codes = {v: codes for v, codes in self._values.items() if v in coding.levels}
         # For each factor that has a level of no weight, in training or in these rows: the shares,
@@ -56,6 +60,8 @@ class Columns:
     def write(self, rows: Index, out: Floats) -> None:
         """Fills the first columns of `out` for these rows of the table."""
         self._copier.write(rows, out)
+        if self._gap_copier:
+            self._gap_copier.write(rows, out)
         if self._to_fill:
             targets, means = self._to_fill
             gaps, columns = np.nonzero(np.isnan(out[:, targets]))
@@ -81,14 +87,19 @@ class Columns:
 
     def observed(self, rows: Index, weights: Floats | None) -> Observed:
         """What these rows hold of the variables that have an indicator."""
+        reader, means = self.reader, self.coding.means
+        plain = self._plain_indicated()
+        positions = np.arange(reader.table.n_rows)[rows] if isinstance(rows, slice) else rows
+        columns = np.array([*plain.values()], np.intp)
+        found = dict(zip(plain, observe(reader.table, columns, positions, weights), strict=True))
 
-        def columns(variable: Variable) -> Floats:
+        def computed(variable: Variable) -> Observed:
             values = as_columns(read_rows(self._values[variable], rows))
-            return np.broadcast_to(values, (len(values), len(self.coding.means[variable])))
+            return Observed.of(
+                np.broadcast_to(values, (len(values), len(means[variable]))), weights
+            )
 
-        return Observed.side_by_side(
-            Observed.of(columns(v), weights) for v in self.coding.indicated
-        )
+        return Observed.side_by_side(found.get(v) or computed(v) for v in self.coding.indicated)
 
     def are_unseen(self, rows: Index) -> Any:
         """A mask of those of these rows that hold a level that training did not see."""
@@ -98,6 +109,22 @@ class Columns:
         """The error that says which of the inputs, and of these further vectors, have gaps."""
         copied, variables = self._inputs
         return self.reader.non_finite_error(inputs_of([*copied.tolist(), *variables]), vectors)
+
+    def _plain_indicated(self) -> dict[Variable, int]:
+        """The variables with an indicator that are numeric columns, and their places."""
+        reader = self.reader
+        inputs = (v for v in self.coding.indicated if isinstance(v, int))
+        return {i: reader.place(i) for i in inputs if reader.is_numeric(i)}
+
+    def _copy_gapped(self, products: list[Product]) -> tuple[GapCopier, list[Product]]:
+        """A copier for the products that are just one of those, and the other products."""
+        plain = self._plain_indicated()
+        alone = {p.start: p.parts[0].variable for p in products if len(p.parts) == 1}
+        alone = {start: variable for start, variable in alone.items() if variable in plain}
+        places = np.array([plain[variable] for variable in alone.values()], np.intp)
+        means = np.ravel([self.coding.means[variable] for variable in alone.values()])
+        copier = GapCopier(self.reader.table, places, np.array([*alone], np.intp), means)
+        return copier, [product for product in products if product.start not in alone]
 
     def _read(self, variable: Variable) -> Any:
         if (levels := self.coding.levels.get(variable)) is None:

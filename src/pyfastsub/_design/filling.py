@@ -1,11 +1,15 @@
 """What `missing="fill"` learns from columns of numbers, and how it fills their gaps."""
 
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from pyfastsub._runtime.types import Bools, Floats
+from pyfastsub._design.numbers import Index, NumberCopier, read_blocks
+from pyfastsub._design.tables import Table
+from pyfastsub._runtime.types import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +46,39 @@ class Observed:
             mean = self.mean + share * (other.mean - self.mean)
         return Observed(weight, mean, self.has_gaps | other.has_gaps)
 
-    def column(self, j: int) -> "Observed":
-        return Observed(self.weight[j : j + 1], self.mean[j : j + 1], self.has_gaps[j : j + 1])
-
 
 _NO_COLUMNS = np.empty(0), np.empty(0), np.empty(0, bool)
+
+
+def observe(
+    table: Table, columns: Ints, rows: Ints | None, weights: Floats | None
+) -> list[Observed]:
+    """One for each of these numeric columns of the table, which are read together."""
+    if not len(columns):
+        return []
+    copier = NumberCopier(table, columns, np.arange(len(columns)))
+    parts = (
+        Observed.of(block, None if weights is None else weights[start : start + len(block)])
+        for start, block in read_blocks(copier.write, table, rows, len(columns))
+    )
+    found = reduce(operator.add, parts)
+    fields = (field[:, None] for field in (found.weight, found.mean, found.has_gaps))
+    return list(map(Observed, *fields))
+
+
+class GapCopier:
+    """Writes many numeric columns of a table at once, each filled and followed by its indicator."""
+
+    def __init__(self, table: Table, columns: Ints, targets: Ints, means: Floats) -> None:
+        self._copier = NumberCopier(table, columns, np.arange(len(columns)))
+        self._order, self._targets, self._means = table.order, targets, means
+
+    def write(self, rows: Index, out: Floats) -> None:
+        values = np.empty((len(out), len(self._targets)), order=self._order)
+        self._copier.write(rows, values)
+        is_gap = np.isnan(values)
+        out[:, self._targets] = np.where(is_gap, self._means, values)
+        out[:, self._targets + 1] = is_gap
 
 
 def as_columns(values: Floats) -> Floats:

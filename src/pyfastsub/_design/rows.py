@@ -95,8 +95,10 @@ class Rows:
         rows, coding, reader = self, self._columns.coding, self._columns.reader
         if reader.learners:
             rows = self._coded(coding, reader.relearn(np.asarray(self._in_table(train))))
-        if not (coding.levels or coding.indicated):
-            return rows
+        if not coding.indicated:
+            return (
+                rows.trained_on(rows.level_weights(train), np.empty(0)) if coding.levels else rows
+            )
         taken, every = rows.take(train, counts), slice(None)
         return rows.trained_on(taken.level_weights(every), taken.observed(every).mean)
 

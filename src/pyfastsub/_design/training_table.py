@@ -1,9 +1,7 @@
 """Reads the training rows once, for all that the design depends on."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,12 +10,12 @@ from scipy import sparse
 from pyfastsub._design.coding import Coding, find_coding
 from pyfastsub._design.expressions import Expression, State
 from pyfastsub._design.families import GAUSSIAN, Family
-from pyfastsub._design.filling import Observed, as_columns
+from pyfastsub._design.filling import Observed, as_columns, observe
 from pyfastsub._design.formula import Formula, Variable, inputs_of, name_of
 from pyfastsub._design.labels import GAP, Labels, ValueCounts
 from pyfastsub._design.levels import are_numbers, find_levels
 from pyfastsub._design.missing import MissingCounts, NonFiniteError
-from pyfastsub._design.numbers import NumberCopier, read_blocks, read_rows
+from pyfastsub._design.numbers import read_rows
 from pyfastsub._design.response import (
     check_one_response,
     find_response_in,
@@ -173,16 +171,18 @@ class TrainingTable:
     def target(self) -> Target:
         """A formula computes it only in the rows that count."""
         reader, formula = self.reader, self._formula
+        if formula is None or not self._outside_terms:
+            return Target(self._given_y, self._vectors["y"], None, self._family)
         try:
-            offset = read_offset(reader, formula.offsets) if formula else None
-            if formula is None or formula.response is None:
-                return Target(self._given_y, self._vectors["y"], offset, self._family)
-            given, name = (
-                left_side(reader, formula.response),
-                name_of(formula.response, reader.names),
-            )
-        except NonFiniteError:
+            for variable in formula.outside_terms:
+                if isinstance(variable, Expression):
+                    self._compute(variable)
+        except NonFiniteError:  # it counts the gaps of one expression only
             raise self.count_missing().error(is_training=True) from None
+        offset = read_offset(reader, formula.offsets)
+        if formula.response is None:
+            return Target(self._given_y, self._vectors["y"], offset, self._family)
+        given, name = left_side(reader, formula.response), name_of(formula.response, reader.names)
         y, family = read_response(given, reader.table, name, self._family)
         return Target(given, y, offset, family)
 
@@ -228,16 +228,11 @@ class TrainingTable:
 
     def _profile_measurements(self, profile: Profile) -> list[Variable]:
         """Reads the plain numeric columns together, and returns the other variables."""
-        reader, weights = self.reader, self._weights
+        reader = self.reader
         variables = self._formula.variables if self._formula else self._inputs
         plain = [v for v in variables if isinstance(v, int) and reader.is_measurement(v)]
-        copier = NumberCopier(reader.table, np.array(plain, np.intp), np.arange(len(plain)))
-        parts = (
-            Observed.of(block, None if weights is None else weights[start : start + len(block)])
-            for start, block in read_blocks(copier.write, reader.table, reader.rows, len(plain))
-        )
-        found = reduce(operator.add, parts)
-        profile.observed = {v: found.column(j) for j, v in enumerate(plain) if found.weight[j]}
+        found = observe(reader.table, np.array(plain, np.intp), reader.rows, self._weights)
+        profile.observed = {v: each for v, each in zip(plain, found, strict=True) if each.weight[0]}
         return [v for v in variables if v not in profile.observed]
 
     def _profile_variable(self, variable: Variable, profile: Profile) -> None:
