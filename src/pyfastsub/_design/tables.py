@@ -30,8 +30,7 @@ class Table(ABC):
         self.has_header = header is not None
         self.named = header is not None and set(map(type, header)) <= {str, np.str_}
         self.names = _default_names(data.shape[1]) if header is None else _names(header, self.named)
-        self.non_numeric = frozenset(found.start() for found in re.finditer("[^biuf]", kinds))
-        self.booleans = frozenset(found.start() for found in re.finditer("b", kinds))
+        self.non_numeric, self.booleans = _find_kinds(kinds)
 
     @abstractmethod
     def matrix(self, columns: Ints) -> tuple[Any, Ints] | None:
@@ -187,6 +186,12 @@ def as_array(values: Any) -> Any:
         return np.where(values.mask, np.nan if values.dtype.kind in "biuf" else None, values.data)  # type: ignore[arg-type]
     array = np.asarray(values)
     return np.asarray(values, dtype=object) if array.dtype.kind in "UST" else array
+
+
+@lru_cache(maxsize=8)
+def _find_kinds(kinds: str) -> tuple[frozenset[int], ...]:
+    """The columns that are not numeric, and the booleans."""
+    return tuple(frozenset(m.start() for m in re.finditer(k, kinds)) for k in ("[^biuf]", "b"))
 
 
 @lru_cache(maxsize=8)
