@@ -1,6 +1,5 @@
 """The pass over the rows of a Dask collection: each partition is summarised where it lies."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
 from pyfastsub._data.qr_summary import QRSummary
-from pyfastsub._data.sample import Blocks, Sample, add_blocks, summarise
+from pyfastsub._data.sample import Blocks, Sample, Sum, add_blocks, summarise
 from pyfastsub._data.splits import Split, make_splits
 from pyfastsub._design import PartitionedRows, Rows, pair_with_rows
 from pyfastsub._design.lazy import partitions_beside, partitions_of
@@ -115,9 +114,17 @@ class PartitionedSample(Sample):
         train, test = (QRSummary.merge([summaries[cell] for cell in s.tolist()]) for s in sides)
         return train, test
 
-    def total(self, add_up: Callable[[Blocks], float]) -> float:
+    def total(self, add_up: Callable[[Blocks], Sum]) -> Sum:
         """One further pass, since partitions computed apart could repeat or miss rows."""
-        return self.rows.reduce(partial(add_blocks, add_up), math.fsum)
+        add: Callable[[list[Any]], Any] = sum
+        total: Sum = self.rows.reduce(partial(add_blocks, add_up), add)
+        return total
+
+    def clusters(self) -> Ints:
+        raise ValueError(
+            "covariance='cluster' is not offered for a Dask collection. Call X.compute(), or use "
+            "'hc0' to 'hc3'."
+        )
 
     def _split_rows(self, cv: Any, random_state: Any, parts: list[Any]) -> tuple[list[Split], Any]:
         """The very splits that these rows would get in memory.

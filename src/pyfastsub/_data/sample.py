@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pyfastsub._data.qr_summary import QRSummary
-from pyfastsub._data.splits import Split, make_splits
+from pyfastsub._data.splits import Split, make_splits, number_groups
 from pyfastsub._design import Rows
 from pyfastsub._runtime.caching import cached_property
 from pyfastsub._runtime.threads import thread_map
@@ -20,6 +20,7 @@ _MOST_PARTS_PER_MERGE = 12
 _FEW_ROWS = 4096
 
 Blocks = Iterable[tuple[Floats, Floats | None]]
+Sum = TypeVar("Sum", float, Floats)
 
 
 class Sample:
@@ -93,9 +94,16 @@ class Sample:
         rows = self.rows.relearn(train)
         return self._read(rows, train), self._read(rows, split.test)
 
-    def total(self, add_up: Callable[[Blocks], float]) -> float:
+    def total(self, add_up: Callable[[Blocks], Sum]) -> Sum:
         """A sum that no summary holds. `add_up` gets blocks of [X y], each with its weights."""
-        return add_blocks(add_up, self.rows)
+        total: Sum = add_blocks(add_up, self.rows)
+        return total
+
+    def clusters(self) -> Ints:
+        """The number of each row's group, in the order of the blocks of `total`."""
+        if self._given[2] is None:
+            raise ValueError("covariance='cluster' needs groups, with a label for each row of X.")
+        return number_groups(self._given[2], self.rows.n_given, self.rows.kept)
 
     def _read(self, rows: Rows, index: Ints | None) -> QRSummary:
         return summarise(rows, index, self.centred, self.n_threads)
@@ -120,7 +128,7 @@ def summarise(rows: Rows, index: Ints | None, centred: bool, n_threads: int = 1)
     return QRSummary.merge(list(thread_map(read, tasks, n_threads)))
 
 
-def add_blocks(add_up: Callable[[Blocks], float], rows: Rows) -> float:
+def add_blocks(add_up: Callable[[Blocks], Any], rows: Rows) -> Any:
     return add_up(_block(rows, i) for i in _block_indices(rows, None)) if rows.n_rows else 0.0
 
 
