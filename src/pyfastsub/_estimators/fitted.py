@@ -66,6 +66,15 @@ class Submodel:
         further = np.arange(len(held), whole.n_columns)
         return whole.take(np.append(held.searchsorted(self._own), further))
 
+    def block(self, whole: Floats) -> Floats:
+        """From a block of [design y]."""
+        sums = [whole[:, columns].sum(axis=1) for columns in self._sums]
+        return np.column_stack([whole[:, self._own], *sums, whole[:, -1]])
+
+    def positions_of(self, columns: Sequence[int]) -> Ints:
+        """Where those of its own columns are that are among these, and then all its sums."""
+        return np.flatnonzero(np.append(np.isin(self._own, columns), np.ones(len(self._sums))))
+
     def on_design(self, values: Floats) -> Floats:
         """The same linear function, with a coefficient for each column of the design."""
         coef = np.zeros(len(self._design.coef_names))
@@ -219,3 +228,4 @@ class Classical:
     inference: Inference
     press: float
     is_selected: bool
+    covariance: str = "classical"

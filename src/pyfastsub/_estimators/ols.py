@@ -1,23 +1,27 @@
-"""Ordinary least squares with classical inference."""
+"""Ordinary least squares with classical or robust standard errors."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
+from sklearn import get_config
 
 from pyfastsub._data.qr_summary import QRSummary
-from pyfastsub._data.sample import Sample
+from pyfastsub._data.sample import Blocks, Sample
 from pyfastsub._design import pair_with_rows
 from pyfastsub._estimators.base import LinearModel
-from pyfastsub._estimators.declarations import estimator, fit_of, fitted
+from pyfastsub._estimators.declarations import estimator, fit_of, fitted, setting
 from pyfastsub._estimators.fitted import Classical, Fit, Submodel, Training
 from pyfastsub._report.coefficients import INTERCEPT
 from pyfastsub._report.summary import Summary
-from pyfastsub._runtime.parameters import is_number, one_of, reject
+from pyfastsub._runtime.parameters import is_number, one_of, requiring
+from pyfastsub._runtime.types import Ints
 from pyfastsub._solvers.inference import Inference
+from pyfastsub._solvers.sandwich import check_covariance, with_sandwich
 
 _LABELS = {
     "rse": "RSE",
@@ -27,6 +31,10 @@ _LABELS = {
     "f_statistic": "F",
     "f_pvalue": "p(F)",
 }
+
+check_level = requiring(
+    lambda level: is_number(level) and 0 < level < 1, "a number between 0 and 1, such as 0.95"
+)
 
 
 def _statistic(name: str) -> fitted:
@@ -42,21 +50,65 @@ def _aliased(fit: Fit) -> list[str]:
     return [names[j] for j in np.flatnonzero(fit.details.inference.is_aliased)]
 
 
+def _total(
+    sample: Sample, submodel: Submodel, kept: Ints | None, add_up: Callable[[Blocks], Any]
+) -> Any:
+    """`Sample.total` over the submodel's columns, or those of them that are `kept`."""
+    return sample.total(partial(_add_picked, submodel, kept, add_up))
+
+
+def _add_picked(submodel: Submodel, kept: Ints | None, add_up: Any, blocks: Blocks) -> Any:
+    columns = slice(None) if kept is None else np.append(kept, -1)
+    return add_up((submodel.block(rows)[:, columns], weights) for rows, weights in blocks)
+
+
+def inference_on(
+    summary: QRSummary, covariance: str, sample: Sample, submodel: Submodel, kept: Ints | None
+) -> Inference:
+    """From the summary of the submodel's columns, or of those `kept`, in the sample's rows."""
+    groups = sample.clusters() if covariance == "cluster" else None
+    if groups is not None and not groups.any():
+        raise ValueError(
+            f"covariance='cluster' needs at least 2 groups, but the {len(groups)} rows to fit "
+            "are all in one. Give more groups, or use 'hc3'."
+        )
+    total = partial(_total, sample, submodel, kept)
+    return with_sandwich(Inference.of(summary), covariance, summary.n_rows, total, groups)
+
+
 def classical_fit(
-    training: Training, terms: Sequence[int], summary: QRSummary, sample: Sample | None = None
+    training: Training,
+    terms: Sequence[int],
+    summary: QRSummary,
+    sample: Sample | None,
+    covariance: str,
+    *,
+    is_selected: bool,
 ) -> Fit:
-    """From the summary of these terms' `Submodel`. Without a sample, they count as selected."""
-    submodel, inference = Submodel(training.design, terms), Inference.of(summary)
-    press = np.nan if sample is None else sample.total(inference.press)
+    """From the summary of these terms' `Submodel`. PRESS and a sandwich need the sample too."""
+    submodel = Submodel(training.design, terms)
+    if sample is None:
+        inference, press = Inference.of(summary), np.nan
+    else:
+        inference = inference_on(summary, covariance, sample, submodel, None)
+        total = partial(_total, sample, submodel, None) if is_selected else sample.total
+        press = total(inference.press)
     coef = submodel.on_design(inference.coef)
     span = submodel.span(summary, np.flatnonzero(~inference.is_aliased))
-    details = Classical(inference, press, is_selected=sample is None)
+    details = Classical(inference, press, is_selected, covariance)
     return Fit(training, coef, inference.intercept, tuple(terms), span, details=details)
 
 
 @estimator
 class OLS(LinearModel):
     """Least squares on all the terms, with the standard errors, tests and intervals of R's `lm`.
+
+    Parameters
+    ----------
+    covariance : str, default "classical"
+        "hc0" to "hc3" allow each row its own error variance, and "cluster" also lets the errors
+        within each of `fit`'s groups depend on each other, as R's `vcovHC` and `vcovCL` do. The
+        standard errors, tests and intervals all follow it, on `df_residual_` degrees of freedom.
 
     Attributes
     ----------
@@ -65,10 +117,11 @@ class OLS(LinearModel):
     rss_, rse_, df_residual_ : float, float, int
         The weighted residual sum of squares, the residual standard error and its freedom.
     r2_, adj_r2_, f_statistic_, f_pvalue_ : float
-        Against the model with only the intercept, or with nothing if there is none.
+        Against the model with only the intercept, or with nothing if there is none. F is Wald's
+        under a robust covariance, and NaN if that is singular.
     press_ : float
         The weighted sum of squared leave-one-out errors. It is NaN if some row has leverage 1, and
-        for a selected model's `ols()`, which has no rows: use `press(X, y)` there.
+        for a selected model's `ols()` that was given no rows.
     aliased_ : list of str
         The columns that depend on earlier ones. They get coefficient 0 and standard error NaN.
 
@@ -82,6 +135,9 @@ class OLS(LinearModel):
     bmi            7.1    9.9
     bp             0.9    1.8
     """
+
+    _: KW_ONLY
+    covariance: str = setting("classical", check_covariance)
 
     coef_names_ = fitted(lambda fit: _submodel(fit).names)
     _coef_ = fitted(lambda fit: fit.details.inference.coef)
@@ -145,6 +201,16 @@ class OLS(LinearModel):
         table["p"] = 2 * stdtr(statistics["df_residual"], -table["t"].abs())
         facts = {label: statistics[name] for name, label in _LABELS.items()}
         notes = []
+        if (covariance := fit.details.covariance) != "classical":
+            facts["covariance"] = covariance
+            kind = "clustered by group" if covariance == "cluster" else covariance.upper()
+            notes.append(
+                f"The standard errors are robust ({kind}), and F is the Wald test on them."
+            )
+        if statistics["df_residual"] and table["stderr"].isna().sum() > len(_aliased(fit)):
+            notes.append(
+                f"An estimate that rests on a row of leverage 1 has no {covariance.upper()} error."
+            )
         if aliased := _aliased(fit):
             cause = "being constant or dependent on earlier columns"
             notes.append(f"Not estimable, {cause}: {', '.join(aliased)}.")
@@ -156,6 +222,7 @@ class OLS(LinearModel):
                 "were selected on the same rows, so the p-values are too small and the intervals "
                 "too narrow."
             )
+        if is_selected and np.isnan(fit.details.press) and covariance == "classical":
             notes.append("PRESS needs the rows: call press(X, y).")
         names, terms = list(table.index), [fit.design.terms[i].name for i in fit.selected()]
         return replace(
@@ -166,7 +233,20 @@ class OLS(LinearModel):
         )
 
     def _solve(self, training: Training, sample: Sample) -> Fit:
-        return classical_fit(training, range(len(training.design.terms)), sample.whole, sample)
+        terms = range(len(training.design.terms))
+        return classical_fit(
+            training, terms, sample.whole, sample, self.covariance, is_selected=False
+        )
+
+    def _uses_groups(self) -> bool:
+        return self.covariance == "cluster"
+
+    def _check_groups(self) -> None:
+        if not (self._uses_groups() or get_config()["enable_metadata_routing"]):
+            raise ValueError(
+                f"groups would not be used with covariance={self.covariance!r}. Leave out groups, "
+                "choose covariance='cluster', or give them to compare."
+            )
 
     def _estimates(self) -> pd.DataFrame:
         fit = fit_of(self)
@@ -178,6 +258,5 @@ class OLS(LinearModel):
         return pd.DataFrame(columns, index=[INTERCEPT, *_submodel(fit).names]).iloc[first:].copy()
 
     def _quantile(self, level: float) -> float:
-        if not (is_number(level) and 0 < level < 1):
-            reject("level", level, "a number between 0 and 1, such as 0.95")
+        check_level("level", level)
         return float(stdtrit(self.df_residual_, (1 + level) / 2))

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import TransformerMixin
 
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._data.sample import Sample
-from pyfastsub._design import Design
+from pyfastsub._design import Design, pair_with_rows
 from pyfastsub._design.wording import listing
 from pyfastsub._estimators import paths, transforming
 from pyfastsub._estimators.base import LinearModel
@@ -127,14 +128,45 @@ class SubsetModel(TransformerMixin, LinearModel):
             self, moved, size=int(path.columns["size"][row]), criterion=stepped_by
         )
 
-    def ols(self) -> OLS:
-        """The classical table for the chosen terms. It assumes that they were fixed in advance."""
-        fit = fit_of(self)
-        summary = Submodel(fit.design, fit.selected()).summary(
-            fit.details.summary, fit.details.held
+    def ols(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        covariance: str = "classical",
+    ) -> OLS:
+        """An `OLS` on the chosen terms. Its tests assume that they were fixed in advance.
+
+        A model keeps no rows, so PRESS and a robust `covariance` need the training data again.
+        """
+        fit, sample = fit_of(self), None
+        model = OLS(
+            fit_intercept=fit.training.has_intercept,
+            missing=fit.design.missing,
+            covariance=covariance,
         )
-        model = OLS(fit_intercept=fit.training.has_intercept, missing=fit.design.missing)
-        model._fit = classical_fit(fit.training, fit.selected(), summary)
+        model._check_settings()
+        if groups is not None:
+            model._check_groups()
+        submodel = Submodel(fit.design, terms := fit.selected())
+        summary = submodel.summary(fit.details.summary, fit.details.held)
+        if X is not None:
+            design, sample = self._read(X, *pair_with_rows(X, y, sample_weight, groups))
+            is_same = design.coef_names == fit.design.coef_names
+            if not (is_same and _agree(submodel.summary(sample.whole), summary)):
+                raise ValueError(
+                    f"These are not the {summary.n_rows} rows that the model was fitted on. Pass "
+                    "the X, y and sample_weight that fit had, or fit an OLS to other rows."
+                )
+        elif covariance != "classical" or y is not None or sample_weight is not None:
+            raise ValueError(
+                f"A fitted model keeps no rows. Pass the training data again, as in "
+                f"ols(X, y, covariance={covariance!r})."
+            )
+        model._fit = classical_fit(
+            fit.training, terms, summary, sample, covariance, is_selected=True
+        )
         return model
 
     def plot_criteria(
@@ -156,8 +188,7 @@ class SubsetModel(TransformerMixin, LinearModel):
 
     def _solve(self, training: Training, sample: Sample) -> Fit:
         design, n_searches = training.design, 1 + len(sample.splits)
-        rules = self.include, self.exclude, self.hierarchy, self.requires, self.conflicts
-        candidates = Candidates.of(design, *rules)
+        candidates = self._candidates(design)
         problem = self._pose(sample.whole, candidates)
         criteria = Criteria.of(problem)
         criterion, scoring = self._scoring(problem, criteria)
@@ -188,6 +219,10 @@ class SubsetModel(TransformerMixin, LinearModel):
         details = Selection(criterion, is_optimal, gap, why_no_size, dependencies, *kept, *proof)
         self._warn_if_stopped(searches, details)
         return _chosen_fit(training, path, details)
+
+    def _candidates(self, design: Design) -> Candidates:
+        rules = self.include, self.exclude, self.hierarchy, self.requires, self.conflicts
+        return Candidates.of(design, *rules)
 
     def _pose(self, summary: QRSummary, candidates: Candidates) -> SubsetProblem:
         return SubsetProblem(summary, candidates)
@@ -247,6 +282,17 @@ class SubsetModel(TransformerMixin, LinearModel):
                 "columns of terms that were not chosen, which predict therefore reads."
             )
         return facts, {}, [*notes, note]
+
+
+def _agree(one: QRSummary, other: QRSummary) -> bool:
+    """Whether two summaries are of the same rows, in any order."""
+    slack = 1e-9 * one.norm / np.sqrt(one.total_weight) + 1e-14 * np.abs(one.mean)
+    return bool(
+        one.n_rows == other.n_rows
+        and np.allclose(one.norm, other.norm, rtol=1e-9, atol=0)
+        and (np.abs(one.mean - other.mean) <= slack).all()
+        and np.allclose(one.gram, other.gram, rtol=0, atol=1e-9)
+    )
 
 
 def _keep(design: Design, path: Path, whole: QRSummary) -> tuple[QRSummary, Ints | None]:

@@ -14,7 +14,9 @@ from pyfastsub._runtime.threads import keep_alive
 from pyfastsub._runtime.types import Bools, Floats, Ints
 
 # A leverage this near 1 belongs to a row that the others cannot predict.
-_FULL_LEVERAGE = 1 - 1e-10
+FULL_LEVERAGE = 1 - 1e-10
+# An estimate rests on such rows if they make up more than this share of its direction.
+_SOME_SHARE = 1e-7
 # With a reciprocal condition number above this, no column can be aliased.
 _CLEARLY_INDEPENDENT = 1e-8
 
@@ -25,6 +27,14 @@ def independent_columns(summary: QRSummary) -> Ints:
     if is_tall and lapack.dtrcon(summary.root[:-1, :-1])[0] > _CLEARLY_INDEPENDENT:
         return np.arange(summary.n_columns)
     return np.array(_core.Basis(summary.root, summary.freedom, keep_alive).columns, np.intp)
+
+
+def determined_columns(summary: QRSummary) -> Bools:
+    """Those outside the span of the others, whose coefficients no choice of a basis changes."""
+    is_determined = np.ones(summary.n_columns, bool)
+    for dependency in _core.Basis(summary.root, summary.freedom, keep_alive).dependencies:
+        is_determined[[dependency.column, *dependency.on]] = False
+    return is_determined
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +51,11 @@ class Inference:
         A square root of the inverse cross-products, with a row of zeros for an aliased column.
     mean_variance
         That of the fitted value at the centre, in units of the error variance.
+    meat
+        A square root of a sandwich's middle, in the coordinates of `whiten` and in units of the
+        RSE. None stands for the identity, which gives the classical covariance.
+    blind
+        Spans the directions, in those coordinates, in which the sandwich is unknown.
     """
 
     coef: Floats
@@ -49,6 +64,8 @@ class Inference:
     centre: Floats
     whitening: Floats
     mean_variance: float
+    meat: Floats | None = None
+    blind: Floats | None = None
 
     @classmethod
     def of(cls, summary: QRSummary) -> Self:
@@ -75,9 +92,14 @@ class Inference:
         return np.asarray(~self.whitening.any(axis=1))
 
     @property
+    def unit_stderr(self) -> Floats:
+        """The standard errors in units of the RSE."""
+        spread = self._spread(np.insert(self.whitening, 0, 0, axis=1))
+        return np.where(self.is_aliased, np.nan, spread)
+
+    @property
     def stderr(self) -> Floats:
-        spread = np.hypot.reduce(self.whitening, axis=1, initial=0)
-        return np.where(self.is_aliased, np.nan, self.statistics["rse"] * spread)
+        return self.statistics["rse"] * self.unit_stderr
 
     @property
     def intercept_stderr(self) -> float:
@@ -85,23 +107,47 @@ class Inference:
         return self.statistics["rse"] * float(np.sqrt(at_zero[0]))
 
     def variance(self, rows: Floats) -> Floats:
-        """That of the fitted value at each row of X or [X y], which is left centred."""
-        for part in self.centre:
-            rows -= part[: rows.shape[1]]
-        whitened = rows[:, : len(self.coef)] @ self.whitening
-        variance: Floats = np.einsum("ij,ij->i", whitened, whitened)
-        return variance + self.mean_variance
+        """That of the fitted value at each row of X, which is left centred, over the RSE²."""
+        if self.meat is None:
+            return self._classical_variance(rows)
+        return self._spread(self.whiten(rows)) ** 2
+
+    def whiten(self, rows: Floats) -> Floats:
+        """Rows of X or [X y], which are left centred, in coordinates that are orthonormal in the
+        training rows. The intercept's is first."""
+        return np.insert(self._whiten_slopes(rows), 0, np.sqrt(self.mean_variance), axis=1)
 
     def press(self, blocks: Iterable[tuple[Floats, Floats | None]]) -> float:
         """The sum of squared leave-one-out errors over blocks of [X y], which it overwrites."""
         total = 0.0
         for rows, given_weights in blocks:
             weights = 1.0 if given_weights is None else given_weights
-            leverage = weights * self.variance(rows)
-            if leverage.max() > _FULL_LEVERAGE:
+            leverage = weights * self._classical_variance(rows)
+            if leverage.max() > FULL_LEVERAGE:
                 return np.nan
             total += np.sum(weights * (rows @ np.append(-self.coef, 1) / (1 - leverage)) ** 2)
         return float(total)
+
+    def _whiten_slopes(self, rows: Floats) -> Floats:
+        for part in self.centre:
+            rows -= part[: rows.shape[1]]
+        return rows[:, : len(self.coef)] @ self.whitening
+
+    def _classical_variance(self, rows: Floats) -> Floats:
+        whitened = self._whiten_slopes(rows)
+        variance: Floats = np.einsum("ij,ij->i", whitened, whitened)
+        return variance + self.mean_variance
+
+    def _spread(self, whitened: Floats) -> Floats:
+        """The standard error, over the RSE, of the linear function that each row stands for."""
+        spread = _norms(whitened if self.meat is None else whitened @ self.meat)
+        if self.blind is not None:
+            spread[_norms(whitened @ self.blind) > _SOME_SHARE * _norms(whitened)] = np.nan
+        return spread
+
+
+def _norms(rows: Floats) -> Floats:
+    return np.asarray(np.hypot.reduce(rows, axis=1, initial=0))
 
 
 def _statistics(summary: QRSummary, rank: int, unexplained: float) -> dict[str, float]:
