@@ -2,6 +2,7 @@
 
 from pyfastsub._analysis.all_subsets import RssSpread, r2_shares, rss_spread
 from pyfastsub._analysis.comparison import compare
+from pyfastsub._analysis.intervals import IntervalWarning, valid_intervals
 from pyfastsub._analysis.resampling import Stability, stability
 from pyfastsub._design import UnseenLevelWarning
 from pyfastsub._estimators import migration as _migration
@@ -25,6 +26,7 @@ __all__ = [
     "BestSubset",
     "DroppedRowsWarning",
     "ForwardStepwise",
+    "IntervalWarning",
     "Lasso",
     "ModelAverage",
     "OutsideSpanWarning",
@@ -39,6 +41,7 @@ __all__ = [
     "r2_shares",
     "rss_spread",
     "stability",
+    "valid_intervals",
 ]
 
 # Pickles and help() then name the public path, which no reorganisation changes.

@@ -69,6 +69,22 @@ class Subproblem:
     lower: list[float]
     share: float
 
+# posi/posi.hpp
+def kept_columns(problem: Problem) -> list[list[int]]: ...
+def count_models(problem: Problem, widths: Sequence[int], largest: int) -> list[float]: ...
+def largest_cosines(
+    problem: Problem,
+    columns: Sequence[Sequence[int]],
+    fewest: Sequence[int],
+    is_target: Sequence[bool],
+    sizes: tuple[int, int],
+    vectors: Floats,
+    draws: Floats,
+    n_threads: int,
+    most_updates: float,
+    listener: Listener,
+) -> tuple[list[float], float]: ...
+
 # linear/problem.hpp and linear/term_fit.hpp
 class Problem:
     given_basis: Basis

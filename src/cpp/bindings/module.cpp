@@ -7,6 +7,7 @@ namespace pyfastsub {
 void bind_rows(pybind11::module_& module);
 void bind_subsets(pybind11::module_& module);
 void bind_shrinkage(pybind11::module_& module);
+void bind_posi(pybind11::module_& module);
 }  // namespace pyfastsub
 
 PYBIND11_MODULE(_core, module) {
@@ -15,4 +16,5 @@ PYBIND11_MODULE(_core, module) {
   pyfastsub::bind_rows(module);
   pyfastsub::bind_subsets(module);
   pyfastsub::bind_shrinkage(module);
+  pyfastsub::bind_posi(module);
 }
