@@ -179,10 +179,13 @@ def test_one_column_gives_students_t():
     )
 
 
-def test_threads_and_instruction_sets_agree():
+def test_threads_agree():
     X = correlated(50, 19, 0.5)[0]
     found = [constant_of(X, BestSubset(n_jobs=n), n_draws=100)["constant"] for n in (1, 3)]
     assert found[0] == found[1]
+
+
+def test_instruction_sets_agree():
     script = (
         "import pyfastsub as fs, numpy as np; X = np.random.default_rng(0).random((40, 12));"
         "print(fs.valid_intervals(fs.BestSubset(), X[:, 1:], X[:, 0]).attrs['constant'])"

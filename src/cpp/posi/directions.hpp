@@ -95,7 +95,7 @@ class Directions {
     updates_[state(place).last_update - n_run_].counts = true;
   }
 
-  // Per draw, the largest absolute cosine that has counted.
+  // Per draw, the largest square of a cosine that has counted.
   std::span<const float> largest() {
     run_updates();
     return largest_;
@@ -221,18 +221,22 @@ class Directions {
     for (int k = 0; k < kVectors; ++k) {
       best[k] = load(largest + (k * kFloatLanes));
     }
-    for (const Update update : std::span(updates_).first(n_recorded_)) {
+    for (const Update& update : std::span(updates_).first(n_recorded_)) {
+      const Floats a = splat(update.a);
+      const Floats b = splat(update.b);
+      const float* const first = cosines + update.first;
+      const float* const second = cosines + update.second;
+      float* const to = cosines + update.to;
       std::array<Floats, kVectors> values;
 #pragma GCC unroll 8
       for (int k = 0; k < kVectors; ++k) {
-        values[k] = (update.a * load(cosines + update.first + (k * kFloatLanes))) +
-                    (update.b * load(cosines + update.second + (k * kFloatLanes)));
-        store(cosines + update.to + (k * kFloatLanes), values[k]);
+        values[k] = (a * load(first + (k * kFloatLanes))) + (b * load(second + (k * kFloatLanes)));
+        store(to + (k * kFloatLanes), values[k]);
       }
       if (update.counts) {
 #pragma GCC unroll 8
         for (int k = 0; k < kVectors; ++k) {
-          best[k] = max(best[k], abs(values[k]));
+          best[k] = max(best[k], values[k] * values[k]);
         }
       }
     }

@@ -25,7 +25,7 @@ struct PosiProblem {
   std::span<const double> draws;    // a row per response, of norm 1
 };
 
-// Raises each draw's entry in `largest` to its largest |cosine| with the direction of a
+// Raises each draw's entry in `largest` to its largest squared cosine with the direction of a
 // coefficient. Returns the number of updates that this took, or infinity if that is over the budget
 // of work. Neither depends on the threads. The heartbeat gets the share of the budget that is left.
 double largest_cosines(const PosiProblem& problem, Budget budget, std::span<float> largest,

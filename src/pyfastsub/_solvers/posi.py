@@ -100,7 +100,7 @@ class ModelSpace:
             largest, budget = np.maximum(largest, found), budget - n_updates
             if budget < 0:
                 return None
-        return largest
+        return np.sqrt(largest)
 
     def _simulate(
         self, n_draws: int, generator: Any, n_threads: int, progress: Progress
@@ -172,11 +172,13 @@ class ModelSpace:
 
     @cached_property
     def _log_updates(self) -> float:
-        """Roughly. A wide term's columns are taken out of each other, and a single size is reached
-        through smaller ones."""
+        """Roughly. A wide term's columns are taken out of each other, a single size is reached
+        through smaller ones, and separate walks repeat some steps."""
         widths = np.array([len(c) for c in self.columns if 0 < len(c) <= self._sizes[1]] or [1])
         detours = (widths.sum() + 1) / max(widths.sum() - self._sizes[0] + 1, 1)
-        return self._log_pairs + math.log(widths @ widths / widths.sum() * detours)
+        return self._log_pairs + math.log(
+            widths @ widths / widths.sum() * detours * (1 + bool(self._sums))
+        )
 
     @property
     def _most_updates(self) -> float:
