@@ -209,8 +209,7 @@ def test_parts_for_threads_miss_no_model():
     for columns in slice(None), slice(10), slice(10, None):
         model = BestSubset()
         space = _model_space(model, *model._read(X[:, columns], X.sum(axis=1), None, None))
-        signs = np.sign(np.diag(space.vectors))
-        found.append(space.largest_cosines(draws[:, columns] * signs / 9, 2, keep_alive))
+        found.append(space.largest_cosines(draws[:, columns] / 9, 2, keep_alive))
     assert_allclose(found[0], np.maximum(*found[1:]), atol=1e-5)
 
 

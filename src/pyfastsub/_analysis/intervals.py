@@ -1,6 +1,7 @@
 """Confidence intervals for a selected model's coefficients that allow for the selection."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.special import stdtrit
 from sklearn.base import clone
 
 from pyfastsub._analysis.refitting import make_refitter
-from pyfastsub._analysis.resampling import _check_selector, _foreign_choice, _last_selector
+from pyfastsub._analysis.resampling import _check_selector, _last_selector
 from pyfastsub._data.sample import Sample
 from pyfastsub._data.splits import generator, make_splits, number_groups
 from pyfastsub._design import Design, pair_with_rows
@@ -119,6 +120,11 @@ def valid_intervals(
         reject("test_fraction", test_fraction, "a number between 0 and 1")
     check_seed("random_state", random_state)
     _check_selector(estimator.estimator if _is_search(estimator) else estimator)
+    if getattr(estimator, "size", None) is not None and getattr(estimator, "criterion_", None):
+        raise ValueError(
+            f"size={estimator.size} was chosen from the data by {estimator.criterion_!r}, which "
+            "the intervals must allow for. Pass an estimator with that criterion and no size."
+        )
     for name, value, default, owner in [
         ("covariance", covariance, "classical", "split"),
         ("test_fraction", test_fraction, _TEST_FRACTION, "split"),
@@ -260,15 +266,20 @@ def _selected_terms(
     model = model.best_estimator_ if _is_search(model) else model
     place, selector = _last_selector(model)
     seen = model[:place].transform(X) if place else X
-    if isinstance(selector, LinearModel):
-        design, sample = selector._read(seen, y, weights, None)
+    is_own = isinstance(selector, LinearModel)
+    if (
+        place
+        and not hasattr(seen, "columns")
+        and not (is_own and (selector.formula or getattr(selector, "terms", None)))
+    ):
+        with suppress(AttributeError):  # a step that cannot name its columns
+            names = model[:place].get_feature_names_out()
+            seen = pd.DataFrame(seen.toarray() if sparse.issparse(seen) else seen, columns=names)
+    if place:  # the rows are paired already, and a step may have lost their labels
+        y, weights = (None if each is None else np.asarray(each) for each in (y, weights))
+    design, sample = (selector if is_own else OLS())._read(seen, y, weights, None)
+    if is_own and selector._fit.design.input_names == design.input_names:
         return design, sample, design.find_terms(selector.selected_, "selected_")
-    if not hasattr(seen, "columns"):
-        seen = seen.toarray() if sparse.issparse(seen) else seen
-        seen = pd.DataFrame(seen, columns=_foreign_choice(model).offered)
-    design, sample = OLS()._read(
-        seen, np.asarray(y), None if weights is None else np.asarray(weights), None
-    )
     return design, sample, selector.get_support(indices=True).tolist()
 
 

@@ -22,6 +22,7 @@ from pyfastsub._runtime.progress import Progress
 from pyfastsub._runtime.threads import check_abandoned
 from pyfastsub._runtime.types import Floats
 from pyfastsub._solvers.candidates import Candidates
+from pyfastsub._solvers.inference import Inference
 from pyfastsub._solvers.subsets import SubsetProblem
 
 # An update of one direction costs its number of coordinates, and this much for the draws.
@@ -58,9 +59,13 @@ class ModelSpace:
         self._core = SubsetProblem(summary, own).core
         self.columns = _core.kept_columns(self._core)
         self._sums = list(dict.fromkeys(each for sums in candidates.borrowed for each in sums))
-        full = (SubsetProblem(summary, candidates).core if self._sums else self._core).basis
-        self.rank, self.freedom = full.rank, summary.freedom - full.rank
-        self.rse = math.sqrt(full.rss * summary.tss / (self.freedom or math.nan))
+        extended = summary.with_sums(self._sums) if self._sums else summary
+        self._used = sorted(j for columns in self.columns for j in columns)
+        self._used += range(summary.n_columns, extended.n_columns)
+        self._full = extended.take(self._used)
+        full = Inference.of(self._full)
+        self._basis, self.rse = np.flatnonzero(~full.is_aliased), full.statistics["rse"]
+        self.rank, self.freedom = len(self._basis), full.statistics["df_residual"]
         self._sizes = smallest, self.rank if largest is None else min(largest, self.rank)
 
     def constant(
@@ -80,14 +85,10 @@ class ModelSpace:
     @cached_property
     def vectors(self) -> Floats:
         """A row for each column and then each borrowed sum, in `rank` orthonormal coordinates."""
-        summary = self._summary.with_sums(self._sums) if self._sums else self._summary
-        used = [j for columns in self.columns for j in columns]
-        used += range(self._summary.n_columns, summary.n_columns)
-        triangle, pivots = qr(summary.root[:, used], mode="r", pivoting=True)
-        if len(used) == self.rank:  # equal norms would leave the pivots to rounding
-            triangle, pivots = qr(summary.root[:, used], mode="r")[0], np.arange(len(used))
-        vectors = np.zeros((summary.n_columns, self.rank))
-        vectors[np.array(used)[pivots]] = triangle[: self.rank].T
+        axes, triangle = qr(self._full.root[:, self._basis], mode="economic")
+        vectors = np.zeros((self._summary.n_columns + len(self._sums), self.rank))
+        # With these signs, a draw means the same however the rows were summarised.
+        vectors[self._used] = self._full.root[:, :-1].T @ (axes * np.sign(triangle.diagonal()))
         return vectors
 
     def largest_cosines(self, draws: Floats, n_threads: int, listener: Any) -> Floats | None:
