@@ -108,9 +108,9 @@ def valid_intervals(
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
     >>> valid_intervals(BestSubset(max_size=2), X, y).round()
-          coef  stderr  lower  upper
-    bmi    7.0     1.0    5.0    9.0
-    s5    56.0     6.0   38.0   74.0
+         coef  stderr  lower  upper
+    bmi   7.0     1.0    5.0    9.0
+    s5   56.0     6.0   39.0   73.0
     """
     one_of("posi", "split")("method", method)
     check_level("level", level)
