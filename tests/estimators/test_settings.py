@@ -27,6 +27,7 @@ OTHERS = [fs.OLS(), fs.ModelAverage(), *(kind() for kind in SUBSETS)]
 
 # For each parameter, a value that is not its default.
 VALUES = {
+    "covariance": "hc3",
     "all_sizes": False,
     "alpha": 0.7,
     "conflicts": [["x0", "x1", "x2"]],

@@ -13,6 +13,7 @@ import pyfastsub as fs
 MODELS = {name: case for name, case in unfitted().items() if name not in ("pipeline", "subclass")}
 # Two valid values of each parameter, so that one differs from any model's own.
 OTHER_VALUES = {
+    "covariance": ["hc3"],
     **dict.fromkeys(("fit_intercept", "hierarchy", "standardize", "swaps"), (False, True)),
     **dict.fromkeys(("all_sizes", "progress"), (False, True)),
     **dict.fromkeys(("size", "max_size", "n_components", "max_components", "n_best"), (1, 3)),
