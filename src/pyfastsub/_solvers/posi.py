@@ -173,13 +173,15 @@ class ModelSpace:
 
     @cached_property
     def _log_updates(self) -> float:
-        """Roughly. A wide term's columns are taken out of each other, a single size is reached
-        through smaller ones, and separate walks repeat some steps."""
-        widths = np.array([len(c) for c in self.columns if 0 < len(c) <= self._sizes[1]] or [1])
-        detours = (widths.sum() + 1) / max(widths.sum() - self._sizes[0] + 1, 1)
-        return self._log_pairs + math.log(
-            widths @ widths / widths.sum() * detours * (1 + bool(self._sums))
-        )
+        """An estimate, from the number of coefficients and what each costs."""
+        smallest, largest = self._sizes
+        widths = np.array([len(c) for c in self.columns if 0 < len(c) <= largest] or [1])
+        cost = widths @ widths / widths.sum()  # a term's columns are taken out of each other
+        cost *= (widths.sum() + 1) / max(widths.sum() - smallest + 1, 1)  # smaller sizes on the way
+        cost *= 2 if self._sums else 1  # separate walks repeat some steps
+        # The steps down to the first model outgrow the caches, and soon the memory.
+        depth = max(len(self._candidates.included), min(smallest, len(widths)), 1)
+        return float(np.logaddexp(self._log_pairs + math.log(cost), math.log(16 * depth**3)))
 
     @property
     def _most_updates(self) -> float:
