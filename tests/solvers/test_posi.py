@@ -1,9 +1,6 @@
 """The walk against a brute force on the same draws, and the constant against closed forms."""
 
 import itertools
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -12,7 +9,7 @@ from datasets import correlated
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from pyfastsub import BestSubset, IntervalWarning, Lasso, _core, valid_intervals
+from pyfastsub import BestSubset, IntervalWarning, Lasso, valid_intervals
 from pyfastsub._analysis.intervals import _model_space
 from pyfastsub._estimators.fitted import Submodel
 from pyfastsub._runtime.threads import keep_alive
@@ -185,20 +182,8 @@ def test_threads_agree():
     assert found[0] == found[1]
 
 
-def test_instruction_sets_agree():
-    script = (
-        "import pyfastsub as fs, numpy as np; X = np.random.default_rng(0).random((40, 12));"
-        "print(fs.valid_intervals(fs.BestSubset(), X[:, 1:], X[:, 0]).attrs['constant'])"
-    )
-    values = [
-        float(
-            subprocess.check_output(
-                [sys.executable, "-c", script], env=os.environ | {"PYFASTSUB_SIMD": name}
-            )
-        )
-        for name in _core.supported_instruction_sets()
-    ]
-    assert_allclose(values, values[0], rtol=1e-6)
+def test_every_instruction_set(instruction_set):
+    check_against_brute_force(BestSubset(include=["a"]), table())
 
 
 def test_parts_for_threads_miss_no_model():
