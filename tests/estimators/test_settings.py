@@ -72,6 +72,7 @@ def outcome(model, X, y):
     except (ValueError, TimeoutError) as error:
         return str(error)
     tables = [getattr(model, name, pd.DataFrame()).to_csv() for name in ("path_", "top_models_")]
+    tables.append(str(getattr(model, "stderr_", "")))
     return model.coef_.tolist(), tables, getattr(model, "n_iter_", 0), len(caught)
 
 
