@@ -27,6 +27,7 @@ OTHERS = [fs.OLS(), fs.ModelAverage(), *(kind() for kind in SUBSETS)]
 
 # For each parameter, a value that is not its default.
 VALUES = {
+    "covariance": "hc3",
     "all_sizes": False,
     "alpha": 0.7,
     "conflicts": [["x0", "x1", "x2"]],
@@ -71,6 +72,7 @@ def outcome(model, X, y):
     except (ValueError, TimeoutError) as error:
         return str(error)
     tables = [getattr(model, name, pd.DataFrame()).to_csv() for name in ("path_", "top_models_")]
+    tables.append(str(getattr(model, "stderr_", "")))
     return model.coef_.tolist(), tables, getattr(model, "n_iter_", 0), len(caught)
 
 
