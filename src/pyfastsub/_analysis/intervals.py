@@ -2,23 +2,28 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 from sklearn.base import clone
 
-from pyfastsub._analysis.refitting import make_refitter
+from pyfastsub._analysis.refitting import family_of, make_refitter
 from pyfastsub._analysis.resampling import _check_selector, _last_selector
-from pyfastsub._data.sample import Sample
+from pyfastsub._data.observations import Observations
+from pyfastsub._data.qr_summary import QRSummary
+from pyfastsub._data.sample import Sample, WorkingSample
 from pyfastsub._data.splits import generator, make_splits, number_groups
 from pyfastsub._design import Design, pair_with_rows
 from pyfastsub._design.wording import listing
 from pyfastsub._estimators.base import LinearModel
+from pyfastsub._estimators.families import refuse_unless_gaussian
 from pyfastsub._estimators.fitted import Submodel
-from pyfastsub._estimators.ols import OLS, check_level, inference_on
+from pyfastsub._estimators.ols import check_level, inference_on
+from pyfastsub._estimators.stepwise import ForwardStepwise
 from pyfastsub._estimators.subsets import SubsetModel
 from pyfastsub._runtime.parameters import check_seed, integer, is_number, one_of, reject
 from pyfastsub._runtime.progress import Progress
@@ -26,11 +31,13 @@ from pyfastsub._runtime.threads import blas_threads_for
 from pyfastsub._runtime.types import Floats, Ints
 from pyfastsub._runtime.warning import warn
 from pyfastsub._solvers.candidates import Candidates
+from pyfastsub._solvers.glm import GlmProblem
 from pyfastsub._solvers.inference import Inference, determined_columns, independent_columns
 from pyfastsub._solvers.posi import ModelSpace
 from pyfastsub._solvers.sandwich import check_covariance
 
 _N_DRAWS, _TEST_FRACTION = 1000, 0.5
+_SEPARATED = 1e-7  # the deviance of a row that a separated model fits exactly
 
 
 class IntervalWarning(UserWarning):
@@ -65,7 +72,7 @@ def valid_intervals(
     test_fraction: float = _TEST_FRACTION,
     random_state: Any = 0,
 ) -> pd.DataFrame:
-    """Select a model, and give intervals for its least-squares coefficients that hold all the same.
+    """Select a model, and give intervals for its unpenalised coefficients that hold all the same.
 
     The target of each is the coefficient in the selected model, which need not be the true one.
 
@@ -83,6 +90,7 @@ def valid_intervals(
         independent normal errors of equal variance, which the full model estimates. Where those
         models are too many, as past 26 columns, it takes an upper bound and warns.
         "split" selects on some rows, and gives the usual intervals on the others, each at `level`.
+        It serves every `family`, on the link's scale.
     level : float, default 0.95
     sample_weight, groups
         As for `fit`. "split" keeps each group on one side.
@@ -157,6 +165,7 @@ def _simultaneous(
         )
     model, groups = clone(estimator), data[-1]
     model._check_settings()
+    refuse_unless_gaussian(model, "method='posi'", "Use method='split'.")
     if groups is not None and not model._uses_groups():
         raise ValueError(
             "groups would not be used: method='posi' takes the rows to be independent. Leave them "
@@ -235,7 +244,8 @@ def _split(
         kept = independent_columns(submodel.summary(sample.whole))
         sample = Sample(tested, sample.centred, sample.n_threads, (None, None, labels))
         estimates = _refit(sample, submodel, kept, covariance, level)
-    table = _table(design, terms, kept, estimates, "the test rows")
+    which = "the test rows" + " that are not separated" * (not design.family.is_gaussian)
+    table = _table(design, terms, kept, estimates, which)
     table.attrs["test_rows"] = test.tolist()
     return table
 
@@ -244,6 +254,8 @@ def _refit(
     sample: Sample, submodel: Submodel, kept: Ints, covariance: str, level: float
 ) -> _Estimates:
     """These columns of the submodel, fitted to rows that had no part in choosing them."""
+    if isinstance(sample.whole, Observations):
+        return _refit_by_likelihood(sample, sample.whole, submodel, kept, covariance, level)
     summary = submodel.summary(sample.whole).take(kept)
     inference = inference_on(summary, covariance, sample, submodel, kept)
     if (freedom := inference.statistics["df_residual"]) < 1:
@@ -253,6 +265,34 @@ def _refit(
         )
     coef = np.where(determined_columns(summary), inference.coef, np.nan)
     return _Estimates(coef, inference.stderr, float(stdtrit(freedom, (1 + level) / 2)))
+
+
+def _refit_by_likelihood(
+    sample: Sample,
+    data: Observations,
+    submodel: Submodel,
+    kept: Ints,
+    covariance: str,
+    level: float,
+) -> _Estimates:
+    """Wald's intervals. Rows that the model separates determine no coefficient."""
+    columns = submodel.block(np.column_stack([data.X, data.y]))[:, kept]
+    own = replace(submodel.summary(data).take(kept), X=columns)
+    problem = GlmProblem(own, Candidates([(0,)], [tuple(range(len(kept)))], [()], [()], [0], []))
+    working = WorkingSample(sample, data, predictor := problem.predictor([0]))
+    summary = submodel.summary(working.whole).take(kept)
+    is_determined = determined_columns(own)
+    if problem.is_separated([0]):
+        inside = (data.family.deviance(data.y, predictor) > _SEPARATED) | (data.y % 1 > 0)
+        inside |= (data.y > 0) & (data.family.name == "poisson")
+        rows = np.column_stack([columns, data.y])[inside]
+        is_determined &= inside.any() and determined_columns(
+            QRSummary.from_rows(rows, None, data.centred)
+        )
+    inference = inference_on(summary, covariance, working, submodel, kept)
+    stderr = inference.unit_stderr if covariance == "classical" else inference.stderr
+    coef = np.where(is_determined, problem.fit([[0]]).scaled[0, :-1], np.nan)
+    return _Estimates(coef, stderr, float(ndtri((1 + level) / 2)))
 
 
 def _is_search(estimator: Any) -> bool:
@@ -277,7 +317,8 @@ def _selected_terms(
             seen = pd.DataFrame(seen.toarray() if sparse.issparse(seen) else seen, columns=names)
     if place:  # the rows are paired already, and a step may have lost their labels
         y, weights = (None if each is None else np.asarray(each) for each in (y, weights))
-    design, sample = (selector if is_own else OLS())._read(seen, y, weights, None)
+    reader = selector if is_own else ForwardStepwise(family=family_of(model) or "gaussian")
+    design, sample = reader._read(seen, y, weights, None)
     if is_own and selector._fit.design.input_names == design.input_names:
         return design, sample, design.find_terms(selector.selected_, "selected_")
     return design, sample, selector.get_support(indices=True).tolist()

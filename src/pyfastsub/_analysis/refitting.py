@@ -86,7 +86,7 @@ class OwnRefitter:
         return self._fit(train, counts)[0]
 
     def errors(self, train: Ints, test: Ints) -> tuple[Any, Floats]:
-        """The model fitted on the rows `train` of X, and its deviance in each of the rows `test`."""
+        """The model fitted on the rows `train` of X, and the deviance of each row of `test`."""
         model, rows = self._fit(train, None)
         block = rows.block(index := self.usable.searchsorted(test))
         if not np.isfinite(block).all():
@@ -165,7 +165,7 @@ class ForeignRefitter:
         if np.isnan(errors).any():
             raise ValueError(
                 f"{type(model).__name__} has NaN for the error of some held-out rows. Drop the "
-                "incomplete rows of X and y first, and check that it predicts means within y's range."
+                "incomplete rows of X and y first, and check that its means are in y's range."
             )
         if not self._passes_y and isinstance(model, Pipeline):
             _check_response_is_kept(model, X, self.y[test], self._family)

@@ -45,6 +45,16 @@ class Observations(QRSummary):
         predictors: Floats = models[..., :-1] @ self.X.T + models[..., -1:] + self.offset
         return predictors
 
+    def working(self, predictor: Floats, least_share: float = 0) -> tuple[Floats, Floats]:
+        """[X z] and weights, whose least-squares fit is a step of Newton's method from here.
+
+        No row's variance is taken to be under `least_share` of the mean.
+        """
+        variance = self.family.variance(predictor)
+        variance = np.maximum(variance, least_share * variance.mean() + 1e-100)
+        z = predictor - self.offset + (self.y - self.family.mean(predictor)) / variance
+        return np.column_stack([self.X, z]), self.weights * variance
+
     def unscale(self, scaled: Floats) -> tuple[Floats, Floats]:
         return np.ascontiguousarray(scaled[:, :-1]), scaled[:, -1].copy()
 

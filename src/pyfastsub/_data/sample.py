@@ -112,6 +112,20 @@ class Sample:
         return summary if rows.target.family.is_gaussian else Observations.of(summary, rows, index)
 
 
+class WorkingSample(Sample):
+    """The least-squares problem that a logistic or Poisson fit solves once it has converged."""
+
+    def __init__(self, sample: Sample, observations: Observations, predictor: Floats) -> None:
+        super().__init__(sample.rows, sample.centred, sample.n_threads, sample._given)
+        self.block, self.weights = observations.working(predictor)
+
+    def total(self, add_up: Callable[[Blocks], Sum]) -> Sum:
+        return add_up([(self.block.copy(), self.weights)])
+
+    def _read(self, rows: Rows, index: Ints | None) -> QRSummary:
+        return QRSummary.from_rows(self.block.copy(), self.weights, self.centred)
+
+
 def summarise(rows: Rows, index: Ints | None, centred: bool, n_threads: int = 1) -> QRSummary:
     """The summary of these of the rows, or of all."""
 

@@ -28,7 +28,7 @@ _SHARE_FOR_ALL_SIZES = 0.4
 
 @estimator
 class BestSubset(SubsetModel):
-    """The subset of terms with the least RSS or deviance at each size, proven, and the best by a criterion.
+    """The terms with the least RSS or deviance at each size, proven, and the best by a criterion.
 
     A model is the span of its terms. Among models whose RSS agree to eleven digits, the one with
     the earliest terms wins. The answer does not depend on the method, the threads or the executor.

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyfastsub._data.sample import Sample, blocks_of
+from pyfastsub._data.observations import Observations
+from pyfastsub._data.sample import Sample, WorkingSample, blocks_of
 from pyfastsub._estimators.declarations import fit_of
 from pyfastsub._estimators.fitted import Fit, Submodel
 from pyfastsub._report.plots.canvas import Axes
@@ -32,13 +33,22 @@ def plot_diagnostics(
 
     X, y and the weights are those of `fit`. Each panel names its `max_labels` worst rows. The
     lasso, PLS and model averages are not linear in y, so they have no leverage and only two
-    panels. `ax` has an Axes for each panel, and so has the result.
+    panels. `ax` has an Axes for each panel, and so has the result. A logistic or Poisson model
+    has Pearson residuals, against its linear predictor.
     """
     integer(0)("max_labels", max_labels)
     fit = fit_of(self)
     rows = fit.design.training_rows(X, y, sample_weight)
     if rows.n_rows != fit.training.n_rows:
         raise _other_rows(f"it had {fit.training.n_rows} rows that count, not {rows.n_rows}")
+    sample = Sample(rows, fit.training.has_intercept, 1, (None, None, None))
+    names = getattr(X, "index", None) if hasattr(X, "iloc") else np.arange(rows.n_given)
+    names = names if rows.kept is None else np.asarray(names)[rows.kept]
+    if isinstance(sample.whole, Observations):
+        predictor, residuals, leverage = _on_the_link(self, sample, sample.whole)
+        return draw_diagnostics(
+            predictor, residuals, leverage, 1, names, max_labels, ax, "Pearson residual"
+        )
     line = np.append(-fit.coef, 1)
     errors = np.concatenate([block @ line for block, _ in blocks_of(rows)]) - fit.intercept
     if not np.isfinite(errors).all():
@@ -49,7 +59,6 @@ def plot_diagnostics(
     rss = getattr(self, "rss_", None) if fit.path is None else fit.path.chosen("rss")["rss"]
     if rss is not None and not np.isclose(norm, rss**0.5, _SAME_RSS, 1e3 * rounding):
         raise _other_rows(f"its residual sum of squares was {rss:.7g}, not {norm**2:.7g}")
-    sample = Sample(rows, fit.training.has_intercept, 1, (None, None, None))
     leverage, freedom = None, float(rows.n_rows)
     if (root := self._hat_root(fit, sample)) is not None:
         leverage = np.concatenate([leverages(root, sample.whole, *b) for b in blocks_of(rows)])
@@ -71,6 +80,23 @@ def plot_diagnostics(
 def row_names(X: Any, n_rows: int) -> Any:
     """The labels of a pandas table, or else the positions."""
     return X.index.to_numpy(object) if isinstance(X, pd.DataFrame) else np.arange(n_rows)
+
+
+def _on_the_link(
+    model: Any, sample: Sample, data: Observations
+) -> tuple[Floats, Floats, Floats | None]:
+    """The linear predictors, Pearson residuals and leverages of a logistic or Poisson model."""
+    fit = fit_of(model)
+    predictor = data.predictors(np.append(fit.coef, fit.intercept))
+    deviance = data.weights @ data.family.deviance(data.y, predictor)
+    known = deviance if fit.path is None else fit.path.chosen("deviance")["deviance"]
+    if not np.isclose(deviance, known, _SAME_RSS, _SAME_RSS):
+        raise _other_rows(f"its deviance was {known:.7g}, not {deviance:.7g}")
+    working = WorkingSample(sample, data, predictor)
+    residuals = (working.block[:, -1] - predictor + data.offset) * np.sqrt(working.weights)
+    if (root := model._hat_root(fit, working)) is None:
+        return predictor, residuals, None
+    return predictor, residuals, leverages(root, working.whole, working.block, working.weights)
 
 
 def least_squares_root(fit: Fit, sample: Sample) -> Floats:

@@ -93,15 +93,12 @@ class GlmProblem(SubsetProblem):
     def to_blame(self, terms: Sequence[int]) -> list[int]:
         """Sets of a separated model's terms that each separate, and have no term to spare."""
 
-        def separates(chosen: list[int]) -> bool:
-            return self._estimates([chosen])[0].is_separated
-
         rest, blamed = list(terms), []
-        while separates(rest) and rest:
+        while self.is_separated(rest) and rest:
             fewest = rest
             for term in reversed(rest):
                 fewer = [other for other in fewest if other != term]
-                fewest = fewer if separates(fewer) else fewest
+                fewest = fewer if self.is_separated(fewer) else fewest
             blamed += fewest
             rest = [term for term in rest if term not in fewest] if fewest else []
         return blamed
@@ -138,15 +135,17 @@ class GlmProblem(SubsetProblem):
     def is_model(self, terms: Sequence[int]) -> bool:
         return not self._estimates([terms])[0].has_idle_term
 
+    def predictor(self, terms: Sequence[int]) -> Floats:
+        return self.summary.predictors(self.fit([terms]).scaled[0])
+
+    def is_separated(self, terms: Sequence[int]) -> bool:
+        return self._estimates([terms])[0].is_separated
+
     def quadratic_at(self, terms: Sequence[int]) -> SubsetProblem:
         """The least-squares problem of a step of Newton's method from this model."""
         data = self.summary
-        predictor = data.predictors(self.fit([terms]).scaled[0])
-        variance = data.family.variance(predictor)
-        variance = np.maximum(variance, _LEAST_WORKING_WEIGHT * variance.mean() + 1e-100)
-        working = predictor - data.offset + (data.y - data.family.mean(predictor)) / variance
-        rows = np.column_stack([data.X * (data.norm[:-1] > 0), working])
-        summary = QRSummary.from_rows(rows, data.weights * variance, data.centred)
+        rows, weights = data.working(self.predictor(terms), _LEAST_WORKING_WEIGHT)
+        summary = QRSummary.from_rows(rows, weights, data.centred)
         return SubsetProblem(summary, self.candidates)
 
     def _estimates(self, models: Sequence[Sequence[int]]) -> list[_core.Estimate]:
