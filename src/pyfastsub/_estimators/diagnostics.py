@@ -1,6 +1,6 @@
 """The residuals and leverages of a fitted model, from its training rows given again."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -42,10 +42,9 @@ def plot_diagnostics(
     if rows.n_rows != fit.training.n_rows:
         raise _other_rows(f"it had {fit.training.n_rows} rows that count, not {rows.n_rows}")
     sample = Sample(rows, fit.training.has_intercept, 1, (None, None, None))
-    names = getattr(X, "index", None) if hasattr(X, "iloc") else np.arange(rows.n_given)
-    names = names if rows.kept is None else np.asarray(names)[rows.kept]
-    if isinstance(sample.whole, Observations):
-        predictor, residuals, leverage = _on_the_link(self, sample, sample.whole)
+    names = row_names(X, rows.n_given)[slice(None) if rows.kept is None else rows.kept]
+    if not fit.design.family.is_gaussian:
+        predictor, residuals, leverage = _on_the_link(self, sample)
         return draw_diagnostics(
             predictor, residuals, leverage, 1, names, max_labels, ax, "Pearson residual"
         )
@@ -70,7 +69,7 @@ def plot_diagnostics(
         residuals,
         leverage,
         norm / freedom**0.5,
-        row_names(X, rows.n_given)[slice(None) if rows.kept is None else rows.kept],
+        names,
         max_labels,
         ax,
         "Residual" if rows.weights is None else "Weighted residual",
@@ -82,11 +81,9 @@ def row_names(X: Any, n_rows: int) -> Any:
     return X.index.to_numpy(object) if isinstance(X, pd.DataFrame) else np.arange(n_rows)
 
 
-def _on_the_link(
-    model: Any, sample: Sample, data: Observations
-) -> tuple[Floats, Floats, Floats | None]:
+def _on_the_link(model: Any, sample: Sample) -> tuple[Floats, Floats, Floats | None]:
     """The linear predictors, Pearson residuals and leverages of a logistic or Poisson model."""
-    fit = fit_of(model)
+    fit, data = fit_of(model), cast(Observations, sample.whole)
     predictor = data.predictors(np.append(fit.coef, fit.intercept))
     deviance = data.weights @ data.family.deviance(data.y, predictor)
     known = deviance if fit.path is None else fit.path.chosen("deviance")["deviance"]
