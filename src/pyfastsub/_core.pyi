@@ -178,7 +178,7 @@ class GlmProblem:
         self, scoring: _Scoring, forward: bool, swaps: bool, max_size: int, listener: Listener, /
     ) -> list[list[int]]: ...
     def polish(
-        self, terms: Sequence[int], scoring: _Scoring, listener: Listener, /
+        self, terms: Sequence[int], scoring: _Scoring, swaps: bool, listener: Listener, /
     ) -> list[int]: ...
     def search(
         self,

@@ -74,13 +74,14 @@ void bind_glm(py::module_& module) {
              });
            })
       .def("polish",
-           [](const GlmProblem& problem, const Terms& terms, const Scoring& scoring,
+           [](const GlmProblem& problem, const Terms& terms, const Scoring& scoring, bool swaps,
               const py::function& listener) {
              const Criterion criterion = criterion_of(scoring);
              return unlocked(listener, [&](Heartbeat& heartbeat) {
                Stepper stepper = stepper_of(problem, heartbeat);
                stepper.go_to(terms);
-               stepper.descend(criterion);
+               stepper.descend(criterion, false);  // since swaps take many more fits
+               stepper.descend(criterion, swaps);
                return stepper.model().terms;
              });
            })

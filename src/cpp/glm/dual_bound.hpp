@@ -8,9 +8,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "base/matrix.hpp"
+#include "glm/caps.hpp"
 #include "glm/means.hpp"
 #include "glm/newton.hpp"
 #include "glm/problem.hpp"
@@ -42,6 +44,7 @@ class DualBound {
         wald_(wald),
         worker_(worker),
         relaxation_(worker),
+        caps_(means_, newton.delta(), directions_, worker),
         shares_(length_, 1.0),
         rows_(kRows, length_) {}
 
@@ -61,7 +64,8 @@ class DualBound {
   // and then as a lower bound, which may improve if this is called again while is_cramped().
   std::vector<double> prove(const Wanted& wanted) {
     find_directions();
-    find_caps();
+    caps_.find(ideal_, price_);
+    adjust_shares();
     const double base = majorise();
     relaxation_.improve(matrix_, capped_, wanted);
     std::vector<double> lower = plus(base, relaxation_.least_costs(capped_, wanted.most));
@@ -71,13 +75,12 @@ class DualBound {
     return lower;
   }
 
-  bool is_cramped() const { return thrift_ > 0; }
+  double price() const { return price_; }
+  bool is_cramped() const { return caps_.is_cramped(); }
 
  private:
-  enum Row : std::uint8_t { kLeast, kMost, kUsage, kCentre, kSlope, kCurvature, kRows };
+  enum Row : std::uint8_t { kCentre, kSlope, kCurvature, kRows };
 
-  // Of the way to the edge of its range, that a mean may go.
-  static constexpr double kMostUsage = 0.92;
   static constexpr double kLeastShare = 1e-4;
 
   static std::vector<double> plus(double base, std::vector<double> costs) {
@@ -99,7 +102,7 @@ class DualBound {
       for (int row = 0; row < length_; row += kLanes) {
         store(rows_[kCurvature] + row, load(&shares_[row]) * load(&means_.weights[row]));
       }
-      if ((has_shares_ = information.invert_also(rows_[kCurvature], matrix_))) {
+      if (information.invert_also(rows_[kCurvature], matrix_)) {
         inverse = &matrix_;
       } else {
         std::ranges::fill(shares_, 1.0);
@@ -114,74 +117,18 @@ class DualBound {
     worker_.spend(0.16 * length_ * count() * information.size());
   }
 
-  // Each cap is worth `thrift` less per unit, and is no larger than it takes to pay the price.
-  std::vector<double> caps_at(double thrift) const {
-    std::vector<double> caps;
-    for (const Relaxation::Entry& entry : ideal_) {
-      const double q = std::abs(entry.q);
-      const double surplus = (q * q) - (entry.ceiling * 1.1 * price_ * entry.width);
-      caps.push_back(std::max(q - std::max(thrift, std::sqrt(std::max(surplus, 0.0))), 0.0) /
-                     entry.ceiling);
-    }
-    return caps;
-  }
-
-  // Finds the least and the most that each row's delta can be, and returns the largest usage.
-  double find_ranges(const std::vector<double>& caps) {
-    Vec most_usage{};
-    for (int row = 0; row < length_; row += kLanes) {
-      Vec total{};
-      Vec spread{};
-      for (int j = 0; j < count(); ++j) {
-        const Vec move = caps[j] * load(directions_[j] + row);
-        total += move;
-        spread += abs(move);
-      }
-      const auto counts = load(&means_.weights[row]) > 0;
-      const Vec middle = load(newton_.delta() + row) + (0.5 * total);
-      const Vec least = counts ? middle - (0.5 * spread) : Vec{};
-      const Vec most = counts ? middle + (0.5 * spread) : Vec{};
-      const Vec usage = max(load(&means_.up[row]) * most, -load(&means_.down[row]) * least);
-      store(rows_[kLeast] + row, least);
-      store(rows_[kMost] + row, most);
-      store(rows_[kUsage] + row, usage);
-      most_usage = max(most_usage, usage);
-    }
-    worker_.spend(0.5 * length_ * count());
-    return largest(most_usage);
-  }
-
-  void find_caps() {
-    constexpr int kHalvings = 6;
-    thrift_ = 0;
-    caps_ = caps_at(0);
-    const bool fits = find_ranges(caps_) <= kMostUsage;
-    if (!fits) {
-      double too_little = 0;
-      for (thrift_ = std::sqrt(price_); find_ranges(caps_at(thrift_)) > kMostUsage;) {
-        too_little = std::exchange(thrift_, 2 * thrift_);  // In the end all caps are 0.
-      }
-      for (int step = 0; step < kHalvings; ++step) {
-        const double middle = (too_little + thrift_) / 2;
-        (find_ranges(caps_at(middle)) > kMostUsage ? too_little : thrift_) = middle;
-      }
-      find_ranges(caps_at(thrift_ / 4));
-    }
-    adjust_shares();
-    if (!fits) {
-      find_ranges(caps_ = caps_at(thrift_));
-    }
-  }
-
+  // A row's share falls at once as far as it must, and recovers slowly. Shares are relative, so
+  // they cannot bring every row below the mean demand.
   void adjust_shares() {
-    Vec least = splat(1.0);
+    const double mean_demand = dot(means_.weights.data(), caps_.demand(), length_) /
+                               std::reduce(means_.weights.begin(), means_.weights.end());
+    const double aim = std::max(kMostUsage, 1.2 * mean_demand);
     for (int row = 0; row < length_; row += kLanes) {
-      const Vec room = kMostUsage / max(get(kUsage, row), splat(0.1));
-      const Vec share = min(max(load(&shares_[row]) * sqrt(room), splat(kLeastShare)), splat(1.0));
-      store(&shares_[row], share);
-      least = min(least, share);
+      const Vec room = aim / max(load(caps_.demand() + row), splat(0.1));
+      const Vec share = load(&shares_[row]) * min(room, sqrt(sqrt(sqrt(room))));
+      store(&shares_[row], min(max(share, splat(kLeastShare)), splat(1.0)));
     }
-    has_shares_ = -largest(-least) < 1;
+    has_shares_ = std::ranges::min(shares_) < 1;
   }
 
   // The divergence at the centre, row by row its slope, and a curvature that covers the range.
@@ -207,8 +154,8 @@ class DualBound {
         return (pull_down * curvature_up_to(pull_down * (end - centre))) +
                (pull_up * curvature_up_to(pull_up * (centre - end)));
       };
-      store(rows_[kCurvature] + row,
-            weight * max(as_far_as(get(kLeast, row)), as_far_as(get(kMost, row))));
+      store(rows_[kCurvature] + row, weight * max(as_far_as(load(caps_.least() + row)),
+                                                  as_far_as(load(caps_.most() + row))));
     }
     worker_.spend(20.0 * length_);
     return sum(total);
@@ -259,12 +206,11 @@ class DualBound {
   std::vector<Relaxation::Entry> ideal_;
   std::vector<Relaxation::Entry> capped_;
   double price_ = 0;
-  double thrift_ = 0;
-  std::vector<double> caps_;
+  Matrix<double> directions_;  // of each term: delta in each row
+  Caps caps_;
   Doubles shares_;  // per row; kept from node to node
   bool has_shares_ = false;
   Matrix<double> factors_;
-  Matrix<double> directions_;  // of each term: delta in each row
   Matrix<double> rows_;
   Matrix<double> matrix_;
 };

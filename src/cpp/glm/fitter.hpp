@@ -15,11 +15,6 @@
 
 PYFASTSUB_BEGIN_KERNELS
 
-// The deviance of a typical row, or of one trial if that is less.
-inline double unit_deviance(const GlmProblem& problem) {
-  return std::min(problem.null_deviance / problem.n_rows, 1.0);
-}
-
 class NewtonFitter final : public Fitter {
  public:
   NewtonFitter(const GlmProblem& problem, Poll poll)
@@ -40,8 +35,9 @@ class NewtonFitter final : public Fitter {
   Model refit(Terms sorted, double bar) override {
     const Columns columns = independent_columns(sorted);
     const double total = problem_.null_deviance;
-    const double unit = unit_deviance(problem_);
-    if (newton_.fit(columns, last_, {1e-18 * unit, 1e-10 * unit, bar * total})) {
+    Stopping stopping = Stopping::exact(problem_.unit_deviance());
+    stopping.above = bar * total;
+    if (newton_.fit(columns, last_, stopping)) {
       newton_.take_last_step();
     }
     last_ = newton_.spread(newton_.coefficients());

@@ -55,7 +55,7 @@ class Information {
     const std::vector<double> squares = multiply_out(weights, inverse);
     for (int column = 0; column < size(); ++column) {
       if (std::ranges::count(aliased_, column) == 0) {
-        if (inverse[column][column] <= kWeakPivot * kWeakPivot * 1e3 * squares[column]) {
+        if (inverse[column][column] <= 1e-3 * kWeakPivot * squares[column]) {
           return false;
         }
         sweep(inverse, size(), column);

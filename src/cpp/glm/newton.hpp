@@ -22,6 +22,9 @@ PYFASTSUB_BEGIN_KERNELS
 
 // In units of deviance.
 struct Stopping {
+  static Stopping exact(double unit) { return {1e-18 * unit, 1e-10 * unit}; }
+  static Stopping rough(double unit) { return {0.2 * unit, 1e-5 * unit}; }  // enough to bound by
+
   double decrement;           // converged once a step would gain no more than this
   double settled;             // as Means takes it
   double above = kInfinity;   // no need to go on once the deviance is proven to be above this,
@@ -65,11 +68,17 @@ class Newton {
   void take_last_step() {
     const double before = means_.deviance;
     evaluate(1);
-    move(is_no_worse(before) ? 1 : evaluate(0) * 0);
+    if (is_no_worse(before)) {
+      move(1);
+    } else {
+      evaluate(0);
+    }
   }
 
   // No coefficients on these columns have a smaller deviance.
   double lower() const { return lower_; }
+  // An estimate of that least deviance.
+  double least_deviance() const { return means_.deviance - decrement_; }
   // What rounding may add to a lower bound.
   double margin() const { return 1e-9 * problem_.null_deviance; }
   // Whether some coefficients are bound by none but settled rows.
@@ -99,7 +108,7 @@ class Newton {
   int size() const { return static_cast<int>(columns_.size()); }
   bool is_no_worse(double before) const { return means_.deviance <= before * (1 + kResolution); }
 
-  // From the null model, takes the best of a step to the guess, half of that, and so on.
+  // From the null model, goes as far towards the guess as does it any good.
   void start(const Columns& columns, const Coefficients& guess) {
     columns_.assign(problem_.has_intercept ? 1 : 0, problem_.intercept());
     columns_.insert(columns_.end(), columns.begin(), columns.end());
@@ -116,13 +125,9 @@ class Newton {
     add(problem_.null_intercept, problem_.columns[problem_.intercept()], problem_.length(),
         predictor_.data());
     find_delta();
-    double length = 1;
-    if (!guess.empty() && !(evaluate(1) < problem_.null_deviance)) {
-      do {
-        length = length > 1e-3 ? length / 4 : 0;
-      } while (!(evaluate(length) < problem_.null_deviance) && length > 0);
-    } else if (guess.empty()) {
-      evaluate(0);
+    double length = guess.empty() ? 0 : 1;
+    while (!(evaluate(length) < problem_.null_deviance) && length > 0) {
+      length = length > 1e-3 ? length / 4 : 0;
     }
     move(length);
   }

@@ -2,7 +2,9 @@
 // and what their sizes are, is a matter of their columns alone, and so is left to `linear`.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -34,6 +36,8 @@ struct GlmProblem {
              Heartbeat& heartbeat);
 
   int intercept() const { return linear.root.response; }  // its place among the columns
+  // That of a typical row, or of one trial if that is less.
+  double unit_deviance() const { return std::min(null_deviance / n_rows, 1.0); }
   int length() const { return static_cast<int>(columns.stride()); }
 
   const Problem& linear;
@@ -52,6 +56,11 @@ struct GlmProblem {
   double null_deviance = kInfinity;  // every loss is a share of this
   double least_loss = 0;             // that of all the columns; 0 if they outnumber the rows
   bool has_ties_at_least_loss = false;
+
+  // Per term, how much more its removal from the full model costs than its Wald statistic says.
+  // The first search that is hard enough to want these works them out.
+  mutable std::once_flag understated_once;
+  mutable std::vector<double> understated;
 };
 
 // A converged fit. If the model is separated, its loss is the infimum, which the coefficients

@@ -87,6 +87,9 @@ class Relaxation {
       total += entry.cost;
       by_column.insert(by_column.end(), entry.width, entry.cost / entry.width);
     }
+    if (!std::isfinite(total)) {
+      return std::vector(most + 1, -kInfinity);
+    }
     std::ranges::sort(by_column, std::greater());
     by_column.resize(most);
     std::vector<double> costs{total};

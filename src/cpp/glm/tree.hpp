@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <mutex>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -114,9 +115,12 @@ class GlmTree {
       return std::ranges::min(free_);
     }
     if (!wald_.entangled().empty()) {
-      return wald_.entangled().front();
+      return wald_.most_entangled_term();
     }
-    return wald_.count() > 0 ? wald_.strongest_term() : free_.front();
+    if (wald_.count() == 0) {
+      return free_.front();
+    }
+    return wald_.strongest_term(understated_, bound_.price());
   }
 
   bool done() const { return part_.largest_open() < 0; }
@@ -216,7 +220,7 @@ class GlmTree {
       return false;
     }
     const double listing = count_subsets(widths_, depth()) * cost_of_step(fixed_size_ + depth());
-    return linear_.may_overlap || listing > 5 * cost_of_step(n_columns);
+    return linear_.may_overlap || listing > 3 * cost_of_step(n_columns);
   }
 
   // One price must serve all of a node's sizes, so their limits must lie near a line.
@@ -253,8 +257,10 @@ class GlmTree {
       highest = part_.open(size) ? std::max(highest, limit(size)) : highest;
     }
     const double total = problem_.null_deviance;
-    const double unit = unit_deviance(problem_);
-    const Stopping stopping{0.2 * unit, 1e-5 * unit, highest * total, 0.5 * unit};
+    const double unit = problem_.unit_deviance();
+    Stopping stopping = Stopping::rough(unit);
+    stopping.above = highest * total;
+    stopping.below = 0.5 * unit;  // where nothing is left to bound by
     is_converged_ = newton_.fit(linear_.columns_of(std::move(all)), node_.guess, stopping);
     node_.guess = newton_.spread(newton_.coefficients());
     raise_lower_bounds([&](int /*size*/) { return newton_.lower(); });
@@ -262,7 +268,7 @@ class GlmTree {
 
   // A proof costs several fits, so it is tried only where it looks like finishing the node.
   void tighten() {
-    constexpr int kMostTries = 3;
+    constexpr int kMostTries = 2;
     const int first = smallest_open();
     int unaccounted = std::reduce(widths_.begin(), widths_.end());
     for (const Wald::Contrast& contrast : wald_.contrasts()) {
@@ -270,7 +276,14 @@ class GlmTree {
     }
     const Wanted wanted{std::max(first - fixed_size_ - unaccounted, 0), depth(),
                         price_between(first, part_.largest_open()) * problem_.null_deviance};
-    if (shortfall(bound_.estimate(wanted)) > 0) {
+    const double expected = shortfall(bound_.estimate(wanted));
+    if (expected > 3 * bound_.price() && understated_.empty() && !linear_.basis.is_wide) {
+      std::call_once(problem_.understated_once, [&] {
+        problem_.understated = find_understated(problem_, [&] { worker_.poll(); });
+      });
+      understated_ = problem_.understated;
+    }
+    if (expected > 0) {
       return;
     }
     for (int count = 0; count < kMostTries && !done(); ++count) {
@@ -326,6 +339,7 @@ class GlmTree {
   std::vector<int> widths_;  // of those
   std::ptrdiff_t n_fitted_terms_ = -1;
   bool is_converged_ = false;
+  std::vector<double> understated_;  // empty until a node is hard enough
   double work_ = 0;
 };
 

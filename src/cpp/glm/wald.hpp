@@ -60,8 +60,9 @@ class Wald {
   const Matrix<double>& products() const { return products_; }
   const Matrix<double>& correlations() const { return correlations_; }
 
-  // Favours a term that is costly to drop, or gains much if added, and that is collinear.
-  int strongest_term() {
+  // Favours a term that is costly to drop, or gains much if added, and that is collinear;
+  // and one whose cost is `understated`, if that is known, since both branches then gain.
+  int strongest_term(const std::vector<double>& understated, double price) {
     Matrix<double>& swept = scratch_;
     swept.reset(count() + 1, count() + 1);
     for (int j = 0; j < count(); ++j) {
@@ -77,14 +78,29 @@ class Wald {
     for (int j = 0; j < count(); ++j) {
       const double inflation = -swept[j][j];
       const double gain = swept[j][count()] * swept[j][count()] / inflation;
-      const double score =
-          (contrasts_[j].z * contrasts_[j].z + (0.4 * gain)) * std::sqrt(inflation);
+      const double cost = contrasts_[j].z * contrasts_[j].z;
+      double score = (cost + (0.4 * gain)) * std::sqrt(inflation);
+      if (!understated.empty()) {
+        const double if_kept = std::max((price * contrasts_[j].width) - cost, 0.1 * price);
+        score += 8 * std::sqrt(if_kept * understated[contrasts_[j].term]);
+      }
       if (score > best_score) {
         best = j;
         best_score = score;
       }
     }
     return contrasts_[best].term;
+  }
+
+  // One with an entangled column and the largest coefficients, which may be what separates.
+  int most_entangled_term() const {
+    return std::ranges::max(entangled_, {}, [&](int term) {
+      double total = 0;
+      for (const int column : problem_.linear.terms[term].columns) {
+        total += std::abs(newton_.coefficients()[place_[column]]);
+      }
+      return total;
+    });
   }
 
   // Near the coefficients of the fit without this term.
@@ -186,5 +202,25 @@ class Wald {
   Matrix<double> singles_;
   Matrix<double> scratch_;
 };
+
+// As GlmProblem::understated. With heavy tails a term can be worth many times its Wald statistic.
+inline std::vector<double> find_understated(const GlmProblem& problem, const Poll& poll) {
+  const Problem& linear = problem.linear;
+  const Stopping stopping = Stopping::rough(problem.unit_deviance());
+  Newton full(problem, poll);
+  Newton fewer(problem, poll);
+  full.fit(linear.columns_of(linear.order), {}, stopping);
+  Wald wald(problem, full);
+  wald.assign(linear.order);
+  std::vector<double> understated(linear.n_terms());
+  for (const Wald::Contrast& contrast : wald.contrasts()) {
+    Terms others = linear.order;
+    std::erase(others, contrast.term);
+    fewer.fit(linear.columns_of(others), wald.without(contrast.term), stopping);
+    const double cost = fewer.least_deviance() - full.least_deviance();
+    understated[contrast.term] = std::max(cost - (contrast.z * contrast.z), 0.0);
+  }
+  return understated;
+}
 
 PYFASTSUB_END_KERNELS

@@ -195,8 +195,11 @@ void Stepper::descend() {
   descend_by(same_size, [&](Move bar) { return best_swap(same_size, false, bar); });
 }
 
-void Stepper::descend(const Criterion& criterion) {
-  descend_by(criterion, [&](Move bar) { return best_move(*this, criterion, bar); });
+void Stepper::descend(const Criterion& criterion, bool swaps) {
+  descend_by(criterion, [&](Move bar) {
+    return swaps ? best_move(*this, criterion, bar)
+                 : best_addition(criterion, best_removal(criterion, bar));
+  });
 }
 
 }  // namespace pyfastsub

@@ -60,8 +60,8 @@ class Stepper {
 
   // Makes the best swap that keeps the size, for as long as that lowers the RSS.
   void descend();
-  // The same for all moves, and a score.
-  void descend(const Criterion& criterion);
+  // The same for a score, by additions, removals and, if wanted, swaps.
+  void descend(const Criterion& criterion, bool swaps = true);
 
  private:
   void toggle(int term);

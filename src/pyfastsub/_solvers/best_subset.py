@@ -14,8 +14,7 @@ from pyfastsub._solvers.feasibility import refuse_if_hopeless
 from pyfastsub._solvers.proof import Goal, Proof, Search
 from pyfastsub._solvers.subsets import LocalSearch, Models, SubsetProblem
 
-# Of the allowance: for a straight attempt at the proof, and of the rest for the local search.
-_SHARE_FOR_ATTEMPT = 0.2
+# Of what a straight attempt at the proof has left of the allowance.
 _SHARE_FOR_LOCAL_SEARCH = 0.75
 # In units of work. The attempt pauses after each of these for a quarter as much local search.
 _PAUSES = (5e8, 5e9)
@@ -61,7 +60,7 @@ def _attempt(
     left, guesses = search.problem.whole(search.goal.max_size), search.models
     if _is_beyond(search, allowance):
         return search, left, guesses
-    attempt = allowance.set_aside(_SHARE_FOR_ATTEMPT)
+    attempt = allowance.set_aside(search.problem.share_for_attempt)
     needs_no_help = search.goal.exhaustive or len(search.problem.widths) <= _FEW_TERMS
     for pause in _PAUSES:
         if pause >= attempt.work / 2 or needs_no_help:

@@ -37,6 +37,8 @@ class GlmProblem(SubsetProblem):
     summary: Observations
 
     loss: ClassVar[str] = "deviance"
+    # The allowance buys few nodes, and a second search would visit the same ones again.
+    share_for_attempt: ClassVar[float] = 0.7
 
     @cached_property
     def glm(self) -> _core.GlmProblem:
@@ -109,8 +111,8 @@ class GlmProblem(SubsetProblem):
     def local_search(self, max_size: int, target: Scores | None) -> LocalSearch:
         return _QuadraticSearch(self, max_size, target)
 
-    def polish(self, terms: Sequence[int], scores: Scores) -> _core.Model:
-        return self.model(self.glm.polish(terms, scores, keep_alive))
+    def polish(self, terms: Sequence[int], scores: Scores, *, swaps: bool = True) -> _core.Model:
+        return self.model(self.glm.polish(terms, scores, swaps, keep_alive))
 
     def first_of_span(self, model: _core.Model) -> _core.Model:
         return self.model(super().first_of_span(model).terms)
@@ -197,6 +199,13 @@ class _QuadraticSearch:
             self.start(work, seconds / 2, listener)
         found = self._local.improve(work / 2, seconds / 2, all_sizes, listener)
         self._note(found, deadline, all_sizes=all_sizes)
+        # Under heavy tails a term can matter far more than the quadratic says.
+        if self._target and time.monotonic() < deadline:
+            self._note(
+                [self._problem.polish(self._winner.terms, self._target, swaps=False)],
+                math.inf,
+                all_sizes=True,
+            )
         return self._models
 
     @property

@@ -56,6 +56,7 @@ class SubsetProblem:
     candidates: Candidates
 
     loss: ClassVar[str] = "rss"  # as `path_` calls it
+    share_for_attempt: ClassVar[float] = 0.2  # of the allowance, to go straight for the proof
 
     @cached_property
     def core(self) -> _core.Problem:
