@@ -1,4 +1,4 @@
-"""The search among logistic and Poisson models, against statsmodels and against fitting them all."""
+"""The search among logistic and Poisson models, against statsmodels and against listing them."""
 
 import itertools
 
@@ -45,6 +45,22 @@ def test_the_bound_prunes_no_model_that_matters(family, kind, seed, instruction_
     assert_allclose(bound.path_[["size", "deviance"]], listed.path_[["size", "deviance"]], 1e-10)
     alone = fit(BestSubset, family, *data, criterion="aic", all_sizes=False)
     assert (alone.selected_, alone.optimal_) == (listed.selected_, True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "seed"), [("factors", 46), ("factors", 53), ("factors", 67), ("collinear", 41)]
+)
+def test_rounding_error_is_not_fitted_as_a_column(family, kind, seed):
+    """Beside a separated baseline, or an exact dependency among nearly equal columns."""
+    data = draw(family, kind, seed, 10 + seed % 3)
+    listed, bound = (
+        fit(BestSubset, family, *data, n_best=2, method=method)
+        for method in ("exhaustive", "bound")
+    )
+    assert_allclose(bound.path_.deviance, listed.path_.deviance, rtol=1e-10)
+    for row in bound.path_[::3].itertuples():
+        _, *expected = least_deviance(family, columns_of(data[0], row.terms), *data[1:])
+        assert [row.deviance, row.separated] == pytest.approx(expected, rel=1e-8)
 
 
 @pytest.mark.parametrize("kind", KINDS)

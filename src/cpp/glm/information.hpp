@@ -9,9 +9,11 @@
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/matrix.hpp"
+#include "base/numbers.hpp"
 #include "glm/products.hpp"
 #include "simd/arrays.hpp"
 #include "simd/target.hpp"
@@ -53,7 +55,7 @@ class Information {
   // The same under weights that are positive in the same rows. False if that needs a new basis.
   bool invert_also(const double* weights, Matrix<double>& inverse) {
     const std::vector<double> squares = multiply_out(weights, inverse);
-    for (int column = 0; column < size(); ++column) {
+    for (const int column : clearest_first()) {
       if (std::ranges::count(aliased_, column) == 0) {
         if (inverse[column][column] <= 1e-3 * kWeakPivot * squares[column]) {
           return false;
@@ -114,10 +116,12 @@ class Information {
     aliased_.clear();
     is_swept_.assign(size(), 0);
     std::vector<int> weak;
-    for (int column = 0; column < size(); ++column) {
-      if (squares_[column] <= noise_[column] * noise_[column] * total_weight_) {
+    for (const int column : clearest_first()) {
+      // A pivot is known only to a share of the square.
+      const double pivot = std::max(inverse_[column][column], 1e-9 * squares_[column]);
+      if (pivot <= squared_noise_of_residual(column) * total_weight_) {
         aliased_.push_back(column);
-      } else if (inverse_[column][column] < kWeakPivot * squares_[column]) {
+      } else if (pivot < kWeakPivot * squares_[column]) {
         weak.push_back(column);
       } else {
         sweep(inverse_, size(), column);
@@ -127,21 +131,43 @@ class Information {
     return weak;
   }
 
+  // A residual keeps traces of what was taken from it, so it must be swept after those columns.
+  std::vector<int> clearest_first() const {
+    std::vector<int> order(size());
+    std::iota(order.begin(), order.end(), 0);
+    if (!changes_.empty()) {
+      std::ranges::sort(order, {}, [&](int column) {
+        const double noise = noise_[column];
+        return std::pair(noise > 0 ? -squares_[column] / (noise * noise) : -kInfinity, column);
+      });
+    }
+    return order;
+  }
+
+  // Per row, in what the swept columns leave of this one.
+  double squared_noise_of_residual(int column) const {
+    double total = noise_[column] * noise_[column];
+    for (int other = 0; !changes_.empty() && other < size(); ++other) {
+      const double inherited = is_swept_[other] != 0 ? inverse_[column][other] * noise_[other] : 0;
+      total += inherited * inherited;
+    }
+    return total;
+  }
+
   void replace_by_residual(int column) {
     constexpr double kRounding = 2e-14;
     Change change{column, std::vector<double>(size())};
     Doubles residual(basis_[column], basis_[column] + length_);
-    const auto error_of = [&](int other) {
-      return noise_[other] + (kRounding * std::sqrt(squares_[other] / total_weight_));
-    };
-    double noise = error_of(column);
+    double subtracted = squares_[column];
     for (int other = 0; other < size(); ++other) {
       if (is_swept_[other] != 0) {
         const double coefficient = change.coefficients[other] = inverse_[column][other];
         add(-coefficient, basis_[other], length_, residual.data());
-        noise = std::hypot(noise, coefficient * (error_of(other) - noise_[other]));
+        subtracted += coefficient * coefficient * squares_[other];
       }
     }
+    const double noise = std::sqrt(squared_noise_of_residual(column) +
+                                   (kRounding * kRounding * subtracted / total_weight_));
     work_ += 0.5 * size() * length_;
     residuals_[column] = std::move(residual);
     basis_[column] = residuals_[column].data();

@@ -124,8 +124,14 @@ class Newton {
     predictor_ = problem_.offset;
     add(problem_.null_intercept, problem_.columns[problem_.intercept()], problem_.length(),
         predictor_.data());
+    // What rounding leaves of huge coefficients that cancel would act as an offset.
+    const bool is_huge =
+        std::ranges::any_of(step_, [](double step) { return !(std::abs(step) < 1e5); });
+    if (is_huge) {
+      std::ranges::fill(step_, 0);
+    }
     find_delta();
-    double length = guess.empty() ? 0 : 1;
+    double length = guess.empty() || is_huge ? 0 : 1;
     while (!(evaluate(length) < problem_.null_deviance) && length > 0) {
       length = length > 1e-3 ? length / 4 : 0;
     }
