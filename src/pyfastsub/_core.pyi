@@ -192,16 +192,58 @@ class GlmProblem:
         /,
     ) -> tuple[list[Subproblem], float]: ...
 
+# averaging/totals.hpp. The arrays have three rows: a share of the weight, a mean and a variance.
+class Totals:
+    log_weight: float
+    terms: Floats
+    estimates: Floats
+    leaders: list[tuple[float, list[int]]]
+    def __init__(self, n_terms: int, n_estimates: int, n_leaders: int, /) -> None: ...
+    def blank(self) -> Totals: ...
+    def with_leaders(self, more: Sequence[tuple[float, Sequence[int]]], /) -> Totals: ...
+    def merged(self, other: Totals, /) -> Totals: ...
+
+# search/model_average.hpp and averaging/sampler.hpp
+class Averaging:
+    def __init__(
+        self,
+        problem: Problem,
+        exponent: float,
+        by_size: Floats,
+        log_odds: Floats,
+        on_intercept: Floats,
+        intercept_variance: float,
+        borrowed: Sequence[Sequence[tuple[int, float]]],
+        /,
+    ) -> None: ...
+    def count_models(self) -> float: ...
+    def sum_models(
+        self,
+        known: Totals,
+        parts: list[Subproblem],
+        n_threads: int,
+        seconds: float,
+        work: float,
+        listener: Listener,
+        /,
+    ) -> tuple[list[Subproblem], Totals, float]: ...
+    def survey(
+        self, density: float, seed: int, work: float, seconds: float, listener: Listener, /
+    ) -> tuple[list[tuple[float, list[int]]], list[list[int]], float]: ...
+    def sample(
+        self,
+        swaps: Sequence[Sequence[int]],
+        jumps: Sequence[Sequence[int]],
+        landmark: Sequence[int],
+        n_sweeps: int,
+        blank: Totals,
+        start: Sequence[int],
+        seed: int,
+        listener: Listener,
+        /,
+    ) -> tuple[list[int], Floats, Floats, Totals, Totals, float, float]: ...
+
 # search/all_subsets.hpp
-def sum_weighted_models(
-    problem: Problem,
-    exponent: float,
-    log_weights: Sequence[float],
-    parts: list[Subproblem],
-    n_threads: int,
-    seconds: float,
-    listener: Listener,
-) -> _Work: ...
 def sum_r_squared(
     problem: Problem,
     factors: Sequence[float],

@@ -6,6 +6,7 @@
 namespace pyfastsub {
 void bind_rows(pybind11::module_& module);
 void bind_subsets(pybind11::module_& module);
+void bind_all_subsets(pybind11::module_& module);
 void bind_shrinkage(pybind11::module_& module);
 void bind_glm(pybind11::module_& module);
 void bind_posi(pybind11::module_& module);
@@ -16,6 +17,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("supported_instruction_sets", &pyfastsub::supported_instruction_sets);
   pyfastsub::bind_rows(module);
   pyfastsub::bind_subsets(module);
+  pyfastsub::bind_all_subsets(module);
   pyfastsub::bind_shrinkage(module);
   pyfastsub::bind_glm(module);
   pyfastsub::bind_posi(module);

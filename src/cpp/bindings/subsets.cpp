@@ -15,7 +15,6 @@
 #include "bindings/unlocked.hpp"
 #include "linear/least_squares.hpp"
 #include "linear/term_fit.hpp"
-#include "search/all_subsets.hpp"
 #include "search/best_subset.hpp"
 #include "stepwise/local_search.hpp"
 #include "stepwise/stepwise.hpp"
@@ -209,43 +208,6 @@ void bind_search(py::module_& module) {
   });
 }
 
-py::tuple with_tally(const Parts& left, const Tally& tally) {
-  return py::make_tuple(
-      left, py::make_tuple(tally.weight, to_array(tally.inclusion), to_array(tally.coefficients)));
-}
-
-void bind_all_subsets(py::module_& module) {
-  module.def("sum_weighted_models",
-             [](const Problem& problem, double exponent, const std::vector<double>& log_weights,
-                Parts parts, int n_threads, double seconds, const py::function& listener) {
-               Tally tally;
-               parts = unlocked(listener, [&](Heartbeat& heartbeat) {
-                 return sum_weighted_models(problem, exponent, log_weights, std::move(parts),
-                                            {n_threads, seconds}, tally, heartbeat);
-               });
-               return with_tally(parts, tally);
-             });
-  module.def("sum_r_squared",
-             [](const Problem& problem, const std::vector<double>& factors, Parts parts,
-                int n_threads, double seconds, const py::function& listener) {
-               Tally tally;
-               parts = unlocked(listener, [&](Heartbeat& heartbeat) {
-                 return sum_r_squared(problem, factors, std::move(parts), {n_threads, seconds},
-                                      tally, heartbeat);
-               });
-               return with_tally(parts, tally);
-             });
-  module.def("count_by_rss", [](const Problem& problem, double floor, int n_bins, Parts parts,
-                                int n_threads, double seconds, const py::function& listener) {
-    Spread spread{floor, n_bins, {}, {}, {}};
-    parts = unlocked(listener, [&](Heartbeat& heartbeat) {
-      return count_by_rss(problem, std::move(parts), {n_threads, seconds}, spread, heartbeat);
-    });
-    return py::make_tuple(parts, py::make_tuple(to_array(spread.counts), to_array(spread.lowest),
-                                                to_array(spread.highest)));
-  });
-}
-
 }  // namespace
 
 void bind_subsets(py::module_& module) {
@@ -254,7 +216,6 @@ void bind_subsets(py::module_& module) {
   bind_problem(module);
   bind_local_search(module);
   bind_search(module);
-  bind_all_subsets(module);
 }
 
 }  // namespace pyfastsub

@@ -61,15 +61,4 @@ double GrayFactor::cross_product(int left, int right) const {
   return total;
 }
 
-void GrayFactor::back_substitute(double weight, std::span<double> coefficients) const {
-  std::fill_n(coefficients.begin(), order_.size(), 0.0);
-  for (int position = n_inside_ - 1; position >= 0; --position) {
-    const double* row = rows_[position];
-    const double explained =
-        std::transform_reduce(coefficients.begin(), coefficients.end(), row, 0.0);
-    coefficients[order_[position]] =
-        ((weight * row[coefficients.size()]) - explained) / row[order_[position]];
-  }
-}
-
 }  // namespace pyfastsub

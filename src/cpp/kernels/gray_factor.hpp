@@ -1,7 +1,6 @@
 // A Cholesky factor whose leading columns can be switched in and out of the model.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "base/matrix.hpp"
@@ -32,10 +31,6 @@ class GrayFactor {
   int n_inside() const { return n_inside_; }
   // Given the columns in the model. y is column reduced.n_free().
   double cross_product(int left, int right) const;
-
-  // Fills in the coefficients of the columns in the model from those of the unswitchable ones.
-  // All are sums over models whose weights add up to `weight`.
-  void back_substitute(double weight, std::span<double> coefficients) const;
 
  private:
   void swap_with_next(int position);

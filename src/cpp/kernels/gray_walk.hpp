@@ -7,9 +7,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
-#include <functional>
 #include <type_traits>
 #include <vector>
 
@@ -64,6 +64,39 @@ class VecArray {
   }
 }
 
+// Adds to `sums` the moments `with` of some models that hold column `last`, and that column's own.
+// Its coefficient is linear in those of the earlier columns, and so are its sums in theirs.
+[[gnu::always_inline]] inline void add_moments(int last, const Vec* pivot_row, Vec reciprocal,
+                                               Vec weight, const Vec* with, Vec* sums) {
+  Vec first = pivot_row[0] * weight;
+#pragma GCC unroll 3
+  for (int column = 1; column < last; ++column) {
+    first -= pivot_row[column] * with[triangle(column)];
+  }
+  first *= reciprocal;
+  Vec square = (pivot_row[0] * first) + with[0];
+  Vec* own = sums + triangle(last);
+#pragma GCC unroll 3
+  for (int row = 1; row < last; ++row) {
+    Vec product = pivot_row[0] * with[triangle(row)];
+#pragma GCC unroll 3
+    for (int column = 1; column < last; ++column) {
+      product -= pivot_row[column] * with[triangle(std::max(row, column)) + std::min(row, column)];
+    }
+    product *= reciprocal;
+    square -= pivot_row[row] * product;
+    own[row] += product;
+  }
+  own[0] += first;
+  own[last] += square * reciprocal;
+  if (with != sums) {
+#pragma GCC unroll 6
+    for (int entry = 0; entry < triangle(last); ++entry) {
+      sums[entry] += with[entry];
+    }
+  }
+}
+
 // How the terms are divided among the tiers.
 struct Tiers {
   Tiers(const Reduced& reduced, bool counts_terms)
@@ -107,7 +140,8 @@ struct Tiers {
 //   Vec visit(Vec rss, int count, Pattern pattern), which gives the weights of one subset per lane
 //     (`count` and `pattern` leave out the lanes' own terms);
 //   kFilters: if set, may_matter() is asked about each block of the last kTailColumns columns;
-//   kAverages: whether coefficients are summed.
+//   kAverages: if set, coefficients and their products are summed, with error_variance(). The sums
+//     are a triangle like the cross-products, in which entry 0 is that of the error variance.
 template <class Visitor>
 class GrayWalk {
  public:
@@ -120,14 +154,15 @@ class GrayWalk {
         roles_(n_columns_ + 1),
         presence_(n_columns_ + 1),
         inclusion_(n_columns_ + 1),
-        sums_(triangle(n_columns_ + 2)),
         offsets_(lay_out_triangles()),
-        triangles_(offsets_.back() + triangle(n_columns_ + 1)) {
+        triangles_(offsets_.back() + triangle(n_columns_ + 1)),
+        sums_(Visitor::kAverages ? offsets_.back() + triangle(n_columns_ + 1) : 0) {
     assign_roles();
   }
 
   Tally run() {
-    Tally tally{0, std::vector<double>(reduced_.n_terms()), std::vector<double>(reduced_.n_free())};
+    Tally tally;
+    tally.inclusion.resize(reduced_.n_terms());
     GrayFactor factor(reduced_, reduced_.starts[tiers_.n_gray]);
     Pattern pattern = 0;
     int count = 0;
@@ -205,7 +240,7 @@ class GrayWalk {
       }
       products[triangle(row) + row] -= Visitor::kFilters ? reduced_.shifts[place_of(row)] : 0;
     }
-    Vec* sums = cleared_sums(n_columns_);
+    Vec* sums = Visitor::kAverages ? sums_.data() + offsets_[n_columns_] : nullptr;
     const double weight = sum(walk(n_columns_, products, count, pattern, sums));
 
     tally.weight += weight;
@@ -213,29 +248,33 @@ class GrayWalk {
       tally.inclusion[term] += ((pattern >> term) & 1) != 0 ? weight : 0;
     }
     if constexpr (Visitor::kAverages) {
-      std::vector<double> coefficients(reduced_.n_free());
-      for (int column = 1; column <= n_columns_; ++column) {
-        coefficients[place_of(column)] = sum(sums[column]);
+      PYFASTSUB_ASSERT(tiers_.n_gray == 0);
+      tally.noise = sum(sums[0]);
+      tally.coefficients.resize(n_columns_);
+      tally.products.reset(n_columns_, n_columns_);
+      for (int row = 1; row <= n_columns_; ++row) {
+        tally.coefficients[place_of(row)] = sum(sums[triangle(row)]);
+        for (int column = 1; column <= row; ++column) {
+          tally.products[place_of(row)][place_of(column)] =
+              tally.products[place_of(column)][place_of(row)] = sum(sums[triangle(row) + column]);
+        }
       }
-      factor.back_substitute(weight, coefficients);
-      std::ranges::transform(tally.coefficients, coefficients, tally.coefficients.begin(),
-                             std::plus());
     }
   }
 
-  Vec* cleared_sums(int last) {
-    Vec* sums = sums_.data() + triangle(last);
-    for (int column = 1; Visitor::kAverages && column <= last; ++column) {
-      sums[column] = Vec{};
+  [[gnu::always_inline]] Vec visit(Vec rss, int count, Pattern pattern, Vec* sums) {
+    const Vec weight = visitor_.visit(rss, count, pattern);
+    if constexpr (Visitor::kAverages) {
+      sums[0] += weight * visitor_.error_variance(rss, count);
     }
-    return sums;
+    return weight;
   }
 
   // Visits the subsets of columns 1 to `last`. Returns their weight, and adds to `sums` their
-  // weighted coefficients.
+  // weighted moments.
   [[gnu::noinline]] Vec walk(int last, const Vec* products, int count, Pattern pattern, Vec* sums) {
     if (last == 0) {
-      return visitor_.visit(products[0], count, pattern);
+      return visit(products[0], count, pattern, sums);
     }
     if constexpr (Visitor::kFilters) {
       if (last == kTailColumns && n_plain_ >= last && !visitor_.may_matter(products, count)) {
@@ -253,7 +292,7 @@ class GrayWalk {
   [[gnu::always_inline]] Vec walk(Constant<kLast> last, const Vec* products, int count,
                                   Pattern pattern, Vec* sums) {
     if constexpr (kLast == 0) {
-      return visitor_.visit(products[0], count, pattern);
+      return visit(products[0], count, pattern, sums);
     } else {
       return decide(last, true, previous(last), products, count, pattern, sums);
     }
@@ -274,21 +313,36 @@ class GrayWalk {
 
     Vec* reduced = triangle_up_to(previous(last));
     eliminate(last, products, reciprocal, reduced);
-    Vec* sums_with = cleared_sums(last - 1);
+    auto local = local_sums(last);
+    Vec* sums_with = Visitor::kAverages ? cleared_sums(last, sums, local) : nullptr;
     const Vec weight_with = walk(previous(last), reduced, count + role.count, pattern, sums_with);
     if constexpr (!Visitor::kFilters) {
       inclusion_[last] += weight_with;
     }
     if constexpr (Visitor::kAverages) {
-      // A column's coefficient is linear in those decided after it, so this holds for their sums.
-      Vec unexplained = pivot_row[0] * weight_with;
-      for (int column = 1; column < last; ++column) {
-        unexplained -= pivot_row[column] * sums_with[column];
-        sums[column] += sums_with[column];
-      }
-      sums[last] += unexplained * reciprocal;
+      add_moments(last, pivot_row, reciprocal, weight_with, sums_with, sums);
     }
     return weight_without + weight_with;
+  }
+
+  // Where the walk is unrolled, the sums over a branch can stay in registers.
+  static std::array<Vec, 0> local_sums(int /*last*/) { return {}; }
+  template <int kLast>
+  static std::array<Vec, triangle(kLast)> local_sums(Constant<kLast> /*last*/) {
+    return {};
+  }
+
+  // For the columns before `last`. Within a term they are the caller's, which are still empty.
+  template <std::size_t kLocal>
+  Vec* cleared_sums(int last, const Vec* sums, std::array<Vec, kLocal>& local) {
+    if constexpr (kLocal > 0) {
+      return local.data();
+    }
+    Vec* own = sums_.data() + offsets_[last - 1];
+    if (own != sums) {
+      std::fill_n(own, triangle(last), Vec{});
+    }
+    return own;
   }
 
   Visitor& visitor_;
@@ -300,9 +354,9 @@ class GrayWalk {
   std::vector<Role> roles_;  // per column, like the next two
   VecArray presence_;        // 0 in the lanes that leave the column out, else 1
   VecArray inclusion_;
-  VecArray sums_;  // scratch for each level of the tree, like triangles_
   std::vector<int> offsets_;
   VecArray triangles_;
+  VecArray sums_;  // laid out like those
 };
 
 PYFASTSUB_END_KERNELS

@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "base/matrix.hpp"
+#include "kernels/averages.hpp"
 #include "reduction/reduction.hpp"
 #include "reduction/sieve.hpp"
 #include "tree/work_pool.hpp"
@@ -23,6 +25,8 @@ void grow_small_subsets(Sieve& sieve, int max_rows, Worker& worker);
 // The Gray-code walks visit every subset of the free terms. They need a well-conditioned,
 // triangular reduction for which this gives -1; otherwise branch on the term that it gives.
 int term_to_split_walk(const Problem& problem, const Subproblem& part, const Reduced& reduced);
+// The part of that which is owed to rules and bulky terms, and not to the number of terms.
+int term_in_a_rule(const Problem& problem, const Subproblem& part, const Reduced& reduced);
 
 // Throws WalkAbandoned if a limit falls too near zero to filter by, or if time runs out among many
 // ties, each of which takes a QR to score.
@@ -32,13 +36,20 @@ struct WalkAbandoned : std::exception {};
 // Sums over the subsets, each counted with its weight.
 struct Tally {
   double weight = 0;
-  std::vector<double> inclusion;     // per term
-  std::vector<double> coefficients;  // per column
+  std::vector<double> inclusion;  // per term
+
+  // Only for an average: of the error variance s^2, the coefficients b, and b b' + s^2 (X'X)^-1.
+  double noise = 0;
+  std::vector<double> coefficients;
+  Matrix<double> products;
 };
 
-// Weights of RSS^exponent * exp(log_weights[number of free columns]).
-Tally walk_for_average(const Reduced& reduced, double exponent, std::span<const double> log_weights,
-                       Worker& worker);
+// The weights are over exp(scale), and are cut off where their logarithm passes this either way.
+constexpr double kWalkRange = 250;
+
+// Takes at most terms_under_gray_step() terms.
+Tally walk_for_average(const Averaging& averaging, const Reduced& reduced, double scale,
+                       Leaders& leaders, Worker& worker);
 
 // Weights of R^2 * factors[number of free terms].
 Tally walk_for_shares(const Reduced& reduced, std::span<const double> factors, Worker& worker);

@@ -118,23 +118,82 @@ class AverageVisitor {
   static constexpr bool kFilters = false;
   static constexpr bool kAverages = true;
 
-  AverageVisitor(const Reduced& reduced, double exponent, std::span<const double> log_weights)
-      : tiers(reduced, false), exponent_(exponent), log_weights_(reduced.n_free() + 1) {
-    tiers.tabulate(log_weights_, -kInfinity, [&](int size) { return log_weights[size]; });
+  AverageVisitor(const Averaging& averaging, const Reduced& reduced, double scale, Leaders& leaders)
+      : tiers(reduced, false),
+        exponent_(averaging.weighting.exponent),
+        fixed_rss_(reduced.fixed_rss),
+        scale_(scale),
+        floor_(leaders.floor()),
+        leaders_(leaders),
+        log_priors_(reduced.n_free() + 1),
+        per_freedom_(reduced.n_free() + 1) {
+    const Weighting& weighting = averaging.weighting;
+    const double fixed_odds = averaging.log_odds_of(reduced.fixed_terms);
+    tiers.tabulate(log_priors_, -kInfinity, [&](int size) {
+      return weighting.of_size(reduced.n_fixed() + size) + fixed_odds;
+    });
+    tiers.tabulate(per_freedom_, 0, [&](int size) {
+      return 1 / (averaging.problem.root.freedom - reduced.n_fixed() - size);
+    });
+    for (int term = 0; term < reduced.n_terms(); ++term) {
+      auto& table = log_odds_[term / kBitsPerTable];
+      const int bit = 1 << (term % kBitsPerTable);
+      for (int lower = 0; lower < bit; ++lower) {
+        table[bit + lower] = table[lower] + weighting.log_odds[reduced.terms[term]];
+      }
+    }
+    for (int count = 0; count <= reduced.n_free(); ++count) {
+      for (int lane = 0; lane < kLanes; ++lane) {
+        log_priors_[count][lane] += log_odds_of(tiers.lane_pattern(lane));
+      }
+    }
   }
 
-  [[gnu::always_inline]] Vec visit(Vec rss, int count, Pattern /*pattern*/) {
-    constexpr double kNegligible = -200;  // keeps the sums clear of subnormal numbers
-    const Vec floored = max(rss * tiers.reduced.fixed_rss, splat(kPerfectFit));
-    const Vec log_weight = (exponent_ * log(floored)) + log_weights_[count];
-    return log_weight > kNegligible ? exp(min(log_weight, splat(-kNegligible))) : Vec{};
+  [[gnu::always_inline]] Vec visit(Vec rss, int count, Pattern pattern) {
+    const Vec floored = max(rss * fixed_rss_, splat(kPerfectFit));
+    const Vec log_weight = (exponent_ * log(floored)) + (log_priors_[count] + log_odds_of(pattern));
+    if (lanes_below(splat(floor_), log_weight) != 0) [[unlikely]] {
+      offer(log_weight, pattern);
+    }
+    const Vec relative = log_weight - scale_;
+    return relative > -kWalkRange ? exp(min(relative, splat(kWalkRange + 1))) : Vec{};
   }
+
+  Vec error_variance(Vec rss, int count) { return rss * per_freedom_[count]; }
 
   Tiers tiers;
 
  private:
+  static constexpr int kBitsPerTable = 7;
+  static constexpr Pattern kMask = (1 << kBitsPerTable) - 1;
+
+  double log_odds_of(Pattern pattern) const {
+    return log_odds_[0][pattern & kMask] + log_odds_[1][(pattern >> kBitsPerTable) & kMask] +
+           log_odds_[2][pattern >> (2 * kBitsPerTable)];
+  }
+
+  [[gnu::noinline, gnu::cold]] void offer(Vec log_weight, Pattern pattern) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (log_weight[lane] > floor_) {
+        Terms terms = tiers.reduced.fixed_terms;
+        for (Pattern left = pattern | tiers.lane_pattern(lane); left != 0; left &= left - 1) {
+          terms.push_back(tiers.reduced.terms[std::countr_zero(left)]);
+        }
+        std::ranges::sort(terms);
+        leaders_.offer(log_weight[lane], std::move(terms));
+        floor_ = leaders_.floor();
+      }
+    }
+  }
+
   double exponent_;
-  VecArray log_weights_;
+  double fixed_rss_;
+  double scale_;
+  double floor_;
+  Leaders& leaders_;
+  VecArray log_priors_;  // per count, like the next
+  VecArray per_freedom_;
+  std::array<std::array<double, kMask + 1>, 3> log_odds_{};  // of each part of a pattern
 };
 
 class ShareVisitor {

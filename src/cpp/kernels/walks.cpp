@@ -18,9 +18,15 @@ inline void walk_for_best(Sieve& sieve, Worker& worker) {
   worker.spend(per_subset * std::exp2(reduced.n_terms()));
 }
 
-inline Tally walk_for_average(const Reduced& reduced, double exponent,
-                              std::span<const double> log_weights, Worker& worker) {
-  AverageVisitor visitor(reduced, exponent, log_weights);
+inline Tally walk_for_average(const Averaging& averaging, const Reduced& reduced, double scale,
+                              Leaders& leaders, Worker& worker) {
+  AverageVisitor visitor(averaging, reduced, scale, leaders);
+  double work = 0;
+  for (int term = 0; term < reduced.n_terms(); ++term) {
+    const double n_later = reduced.n_free() - reduced.starts[term];
+    work += std::exp2(std::max(term - 3, 0)) * reduced.widths[term] * (20 + (4 * n_later * n_later));
+  }
+  worker.spend(work);
   return GrayWalk(visitor, worker).run();
 }
 
@@ -46,7 +52,7 @@ PYFASTSUB_EXPORT(walk_for_spread)
 #ifdef PYFASTSUB_ONCE
 namespace pyfastsub {
 
-int term_to_split_walk(const Problem& problem, const Subproblem& part, const Reduced& reduced) {
+int term_in_a_rule(const Problem& problem, const Subproblem& part, const Reduced& reduced) {
   // The walk knows no rules, so every term that a free one needs or bars must be decided first.
   for (const int term : reduced.terms) {
     const auto is_free = [&](int other) { return part.choices[other] == Choice::kFree; };
@@ -56,6 +62,13 @@ int term_to_split_walk(const Problem& problem, const Subproblem& part, const Red
       return term;
     }
   }
+  return -1;
+}
+
+int term_to_split_walk(const Problem& problem, const Subproblem& part, const Reduced& reduced) {
+  if (const int term = term_in_a_rule(problem, part, reduced); term >= 0) {
+    return term;
+  }
   return reduced.n_terms() > terms_under_gray_step(reduced) + kGrayTerms ? reduced.terms.front()
                                                                          : -1;
 }
@@ -64,9 +77,9 @@ void walk_for_best(Sieve& sieve, Worker& worker) {
   PYFASTSUB_DISPATCH(walk_for_best)(sieve, worker);
 }
 
-Tally walk_for_average(const Reduced& reduced, double exponent, std::span<const double> log_weights,
-                       Worker& worker) {
-  return PYFASTSUB_DISPATCH(walk_for_average)(reduced, exponent, log_weights, worker);
+Tally walk_for_average(const Averaging& averaging, const Reduced& reduced, double scale,
+                       Leaders& leaders, Worker& worker) {
+  return PYFASTSUB_DISPATCH(walk_for_average)(averaging, reduced, scale, leaders, worker);
 }
 
 Tally walk_for_shares(const Reduced& reduced, std::span<const double> factors, Worker& worker) {

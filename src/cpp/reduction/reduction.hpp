@@ -77,6 +77,7 @@ class Reduction {
 
   const Reduced& reduced() const { return reduced_; }
   const LeastSquares& fit() const { return fit_; }
+  LeastSquares& fit() { return fit_; }
   const Margin& margin() const { return margin_; }
 
   // First: fits the fixed terms. Of aliased columns, it leaves out the later in Problem::order or,

@@ -12,17 +12,11 @@
 
 namespace pyfastsub {
 
-// Over the models, with weights of RSS^exponent * exp(log_weights[size]).
-std::vector<Subproblem> sum_weighted_models(const Problem& problem, double exponent,
-                                            const std::vector<double>& log_weights,
-                                            std::vector<Subproblem> parts, Budget budget,
-                                            Tally& totals, Heartbeat& heartbeat);
-
-// Over all sets of terms, with weights of R^2 * factors[number of terms]. Dependent columns add
-// nothing to R^2. No coefficients are summed.
+// Per term, R^2 * factors[number of terms] over all the sets that hold it. Dependent columns add
+// nothing to R^2.
 std::vector<Subproblem> sum_r_squared(const Problem& problem, const std::vector<double>& factors,
-                                      std::vector<Subproblem> parts, Budget budget, Tally& totals,
-                                      Heartbeat& heartbeat);
+                                      std::vector<Subproblem> parts, Budget budget,
+                                      std::vector<double>& totals, Heartbeat& heartbeat);
 
 // Over the models.
 std::vector<Subproblem> count_by_rss(const Problem& problem, std::vector<Subproblem> parts,

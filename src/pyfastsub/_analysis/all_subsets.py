@@ -20,6 +20,8 @@ from pyfastsub._runtime.types import Floats, Ints
 from pyfastsub._solvers.all_subsets import count_by_rss, shapley_shares
 from pyfastsub._solvers.subsets import SubsetProblem
 
+_ONLY_FOR_AVERAGES = {"criterion", "n_top", "max_size", "prior_inclusion", "random_state"}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RssSpread:
@@ -142,7 +144,8 @@ def rss_spread(
     **options
         `include`, `exclude`, `terms` and `hierarchy`, which say what the models are;
         `fit_intercept`, `formula` and `missing`, which say how X is read; and `time_limit`,
-        `executor`, `n_jobs` and `progress`. All are as on `ModelAverage`.
+        `executor`, `n_jobs` and `progress`. All are as on `ModelAverage`, but that running out of
+        `time_limit`, which is in seconds, raises TimeoutError.
 
     Returns
     -------
@@ -156,7 +159,7 @@ def rss_spread(
     [1, 10, 45, 120, 210, 252, 210, 120, 45, 10, 1]
     """
     check_count("n_bins", n_bins)
-    if unknown := options.keys() - (ModelAverage().get_params().keys() - {"criterion", "n_top"}):
+    if unknown := options.keys() - (ModelAverage().get_params().keys() - _ONLY_FOR_AVERAGES):
         raise TypeError(f"Unknown parameters: {', '.join(sorted(unknown))}.")
     _, problem, allowance = _pose("Scoring all subsets", X, y, sample_weight, **options)
     counts, edges, extremes = count_by_rss(problem, n_bins, allowance)
@@ -168,9 +171,9 @@ def _pose(
     label: str, X: Any, y: Any, sample_weight: Any, **options: Any
 ) -> tuple[Design, SubsetProblem, Allowance]:
     """The problem that `ModelAverage` would sum over."""
-    settings = ModelAverage(**options)
+    settings = ModelAverage(**{"time_limit": None} | options)
     settings._check_settings()
     design, sample = settings._read(X, *pair_with_rows(X, y, sample_weight, None))
     with blas_threads_for(sample.rows.n_rows, sample.rows.n_columns, sample.n_threads):
         check_y_varies(sample)
-    return design, *settings._pose(design, sample, label)
+    return design, settings._pose(design, sample)[0], settings._allowance(label)

@@ -220,10 +220,16 @@ class Selection:
 
 @dataclass(frozen=True, eq=False)
 class Averaging:
+    """`inclusion` and its error are per term of the design. `estimates` has a column for each of
+    the design's and then the intercept, and three rows: the standard error, and the conditional
+    coefficient and standard error. A model that was stored without them has None."""
+
     criterion: str
-    inclusion: Floats  # per term of the design
+    inclusion: Floats
     top_models: dict[str, list[Any]]
     dependencies: Dependencies
+    estimates: Floats | None = None
+    inclusion_error: Floats | None = None  # None where the sum is exact
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,8 @@ def coefficient_summary(
 ) -> Summary:
     """Complete `heading` with the nonzero `columns["coef"]` of a model with these terms.
 
-    With `names_terms`, the text names every term, however long the table is.
+    With `names_terms`, the text names every term, however long the table is. A column that has
+    one more value than there are coefficients ends with the intercept's.
     """
     coef, notes = columns["coef"], list(heading.notes)
     # A term's rows are its nonzero coefficients or, if it has none, its zeros.
@@ -43,11 +44,16 @@ def coefficient_summary(
     if n_zero := len(coef) - len(listed):
         notes.append(f"Zero coefficients are not listed: {n_zero} of {len(coef)}.")
     first = int(intercept is not None)
+
+    def at_intercept(values: Floats) -> float:
+        return float(values[-1]) if len(values) > len(coef) else np.nan
+
     return replace(
         heading,
         names=[INTERCEPT] * first + [names[j] for j in listed],
         columns={
-            title: [intercept if title == "coef" else np.nan] * first + values[listed].tolist()
+            title: [intercept if title == "coef" else at_intercept(values)] * first
+            + values[listed].tolist()
             for title, values in columns.items()
         },
         notes=notes,

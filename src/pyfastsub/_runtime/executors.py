@@ -1,6 +1,6 @@
 """Runs a job's parts as tasks: as fast as an executor's workers take them, or in step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
@@ -136,15 +136,20 @@ def run_in_step(
         each = min(done / 8, (work - done) / len(hands), _MOST_WORK_PER_TASK)
         turn = Turn(1, float("inf"), max(each, _LEAST_WORK_PER_TASK))
         tasks = [(job, hand, turn) for hand in hands]
-        if executor is None:
-            results = thread_map(_task, tasks, resolve_n_jobs(n_jobs), at_once=True)
-        else:
-            results = _standard(executor).map(_task, tasks)
         parts = []
-        for left, findings, spent in results:
+        for left, findings, spent in map_tasks(_task, tasks, executor, n_jobs):
             job, done = job.including(findings), done + spent
             parts += left
     return job, parts, done
+
+
+def map_tasks(
+    function: Callable[[Any], Any], tasks: Sequence[Any], executor: Any, n_jobs: int | None
+) -> Iterator[Any]:
+    """The results in order, from the executor if there is one and else from threads."""
+    if executor is None:
+        return thread_map(function, tasks, resolve_n_jobs(n_jobs), at_once=True)
+    return iter(_standard(executor).map(function, tasks))
 
 
 def _deal(parts: Parts, n_hands: int) -> list[Parts]:

@@ -1,4 +1,4 @@
-"""Exact sums over every subset: model weights, Shapley shares and the spread of RSS."""
+"""Exact sums over every subset: Shapley shares and the spread of RSS."""
 
 import math
 from collections.abc import Callable
@@ -11,10 +11,7 @@ from pyfastsub import _core
 from pyfastsub._runtime.allowance import Allowance
 from pyfastsub._runtime.executors import Parts, Turn
 from pyfastsub._runtime.types import Floats, Ints, Listener
-from pyfastsub._solvers.best_subset import best_subsets
-from pyfastsub._solvers.proof import Goal
-from pyfastsub._solvers.scoring import Scoring
-from pyfastsub._solvers.subsets import SubsetProblem, Subsets
+from pyfastsub._solvers.subsets import SubsetProblem
 
 _MOST_TERMS = 40
 # Where columns outnumber rows nearly every subset needs a QR of its own, which is this much slower.
@@ -28,7 +25,7 @@ class _Walk:
     problem: SubsetProblem
     function: str
     arguments: tuple[Any, ...]
-    merges: tuple[Callable[[Any, Any], Any], ...] = (np.add, np.add, np.add)
+    merges: tuple[Callable[[Any, Any], Any], ...] = (np.add,)
     totals: tuple[Any, ...] = ()
 
     def work(self, parts: Parts, turn: Turn, listener: Listener) -> tuple[Parts, Any, float]:
@@ -55,44 +52,6 @@ class _Walk:
         return walk.totals
 
 
-@dataclass(frozen=True, eq=False)
-class Average:
-    """Each candidate's `inclusion` and the `scaled` coefficients; and some good `models` with their
-    `weights`, of which the rows `top` are the heaviest of all, in order."""
-
-    inclusion: Floats
-    scaled: Floats
-    models: Subsets
-    weights: Floats
-    top: Ints
-
-
-def average_models(
-    problem: SubsetProblem, scoring: Scoring, n_top: int, allowance: Allowance
-) -> Average:
-    """Weight each model by exp(-criterion / 2), or by 0 where that is undefined."""
-    _refuse_if_hopeless(problem, allowance)
-    exponent, largest = -scoring.unit / 2, len(scoring.slope) - 1
-    log_priors = np.full(sum(problem.widths) + 1, -np.inf)
-    log_priors[: largest + 1] = np.where(
-        scoring.offset < np.inf, exponent * np.log(scoring.slope), -np.inf
-    )
-
-    goal = Goal(largest, n_top, scoring, all_sizes=False)
-    models = best_subsets(problem, goal, allowance)
-    log_weights = exponent * np.log(np.maximum(models.unexplained, _core.PERFECT_FIT))
-    log_weights += log_priors[models.sizes]
-
-    # Weights relative to the best model's cannot overflow.
-    relative = (log_priors - log_weights.max()).tolist()
-    walk = _Walk(problem, "sum_weighted_models", (exponent, relative))
-    total, inclusion, scaled = walk.finish(allowance)
-    weights = np.exp(log_weights - log_weights.max()) / total
-    top = np.argsort(-log_weights, kind="stable")[: min(n_top, np.isfinite(log_weights).sum())]
-    inclusion, weights = np.minimum(inclusion / total, 1), np.minimum(weights, 1)
-    return Average(inclusion, problem.on_design(scaled / total), models, weights, top)
-
-
 def shapley_shares(problem: SubsetProblem, allowance: Allowance) -> Floats:
     """Each candidate's mean gain in R² over all orders of entry in which included terms lead."""
     _refuse_if_hopeless(problem, allowance)
@@ -113,7 +72,7 @@ def shapley_shares(problem: SubsetProblem, allowance: Allowance) -> Floats:
         chance = [1 / (count * math.comb(count - 1, before)) for before in range(count)]
         factors = [0.0] * len(included) + np.add([0, *chance], [*chance, 0]).tolist()
         walk = _Walk(problem, "sum_r_squared", (factors,))
-        shifted = walk.finish(allowance)[1][optional]
+        shifted = walk.finish(allowance)[0][optional]
         to_share = 1 - problem.core.basis.rss - shares.sum()
         shares[optional] = shifted + (to_share - shifted.sum()) / count
     return np.maximum(shares, 0)

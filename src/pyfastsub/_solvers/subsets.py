@@ -160,6 +160,17 @@ class SubsetProblem:
             own[..., columns] += further[..., place, None] * self.summary.norm[columns]
         return np.ascontiguousarray(own)
 
+    def loadings(self) -> tuple[Floats, list[list[tuple[int, float]]]]:
+        """What a unit coefficient on each of the core's columns adds to the intercept, in units of
+        y's norm; and, for the borrowed ones, to the coefficients of the design's columns."""
+        summary, norm = self._extended, self.summary.norm
+        inverse_norms = summary.inverse_norm[self.summary.n_columns :]
+        borrowed = [
+            [(column, norm[column] * inverse) for column in columns]
+            for columns, inverse in zip(self._sums, inverse_norms, strict=True)
+        ]
+        return -summary.mean[:-1] * summary.inverse_norm, borrowed
+
     @cached_property
     def _sums(self) -> list[Columns]:
         return [columns for sums in self.candidates.borrowed for columns in sums]

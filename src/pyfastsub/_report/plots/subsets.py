@@ -9,6 +9,7 @@ import pandas as pd
 
 from pyfastsub._report.plots.canvas import AXIS_LABELS, SKY, Axes, legend_above, name_rows, prepare
 from pyfastsub._runtime.parameters import integer
+from pyfastsub._runtime.types import Floats
 
 _CHOSEN = "#003F63"  # differs from the other models in lightness, not only in hue
 _POINTS_PER_CHARACTER = 6
@@ -30,10 +31,24 @@ def draw_top_map(top_models: pd.DataFrame, max_terms: int, ax: Axes | None) -> A
     return ax
 
 
+def draw_weighted_map(top_models: pd.DataFrame, max_terms: int, ax: Axes | None) -> Axes:
+    edges = np.append(0, top_models["weight"].cumsum())
+    ax = _draw_map(list(top_models["terms"]), 0, "Heaviest model", max_terms, ax, edges)
+    ax.set_xlabel(f"Cumulative weight of the best {len(top_models)}")
+    return ax
+
+
 def _draw_map(
-    models: Sequence[tuple[str, ...]], chosen: int, title: str, max_terms: int, ax: Axes | None
+    models: Sequence[tuple[str, ...]],
+    chosen: int,
+    title: str,
+    max_terms: int,
+    ax: Axes | None,
+    edges: Floats | None = None,
 ) -> Axes:
-    """A column per model, and a row per term that any of them holds, the commonest on top."""
+    """A column per model, between these `edges` or else at its number, and a row per term that any
+    of them holds, the commonest on top."""
+    edges = np.arange(len(models) + 1) - 0.5 if edges is None else edges
     integer(1)("max_terms", max_terms)
     used = [name for name, _ in Counter(name for model in models for name in model).most_common()]
     kept = set(sorted(used, key=lambda name: name not in models[chosen])[:max_terms])
@@ -41,16 +56,18 @@ def _draw_map(
     ax = prepare(ax, names, min_height=3)
     holds = np.array([[name in model for name in names] for model in map(set, models)], bool)
     columns, rows = holds.nonzero()
-    gap = 0.08 if len(models) <= _MOST_RULED_MODELS else 0
-    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * [0.5 - gap / 2, 0.45]
-    cells = np.column_stack([columns, rows])[:, None, :] + corners
+    widths = np.diff(edges)
+    gaps = 0.08 * np.minimum(widths, widths.mean()) * (len(models) <= _MOST_RULED_MODELS)
+    left, right = (edges[:-1] + gaps / 2)[columns], (edges[1:] - gaps / 2)[columns]
+    low, high = rows - 0.45, rows + 0.45
+    cells = np.array([[left, low], [right, low], [right, high], [left, high]]).transpose(2, 0, 1)
 
     from matplotlib.collections import PolyCollection
 
     for mask, colour in [(columns != chosen, SKY), (columns == chosen, _CHOSEN)]:
         ax.add_collection(PolyCollection(list(cells[mask]), color=colour, linewidth=0))
-    ax.axvspan(chosen - 0.5, chosen + 0.5, fill=False, edgecolor=_CHOSEN, label=title)
-    ax.set_xlim(-0.5, len(models) - 0.5)
+    ax.axvspan(*edges[chosen : chosen + 2], fill=False, edgecolor=_CHOSEN, label=title)
+    ax.set_xlim(edges[0], edges[-1])
     name_rows(ax, names, len(used))
     legend_above(ax)
     return ax

@@ -1,0 +1,48 @@
+#include "averaging/totals.hpp"
+
+#include <iterator>
+
+namespace pyfastsub {
+namespace {
+
+constexpr double kTie = 0x1p-30;
+
+}  // namespace
+
+bool Leaders::Heavier::operator()(const Entry& left, const Entry& right) const {
+  const double lead = std::floor(left.first / kTie) - std::floor(right.first / kTie);
+  return lead != 0 ? lead > 0 : left.second < right.second;
+}
+
+void Leaders::offer(double log_weight, Terms terms) {
+  if (log_weight <= floor_ || !held_.insert(terms).second) {
+    return;
+  }
+  entries_.emplace(log_weight, std::move(terms));
+  if (entries_.size() > capacity_) {
+    held_.erase(entries_.extract(std::prev(entries_.end())).value().second);
+  }
+  if (entries_.size() == capacity_) {
+    floor_ = std::nextafter(entries_.rbegin()->first - kTie, -kInfinity);
+  }
+}
+
+Totals Totals::blank() const {
+  return {static_cast<int>(terms.size()), static_cast<int>(estimates.size()),
+          Leaders(leaders.capacity(), leaders.floor())};
+}
+
+void Totals::merge(const Totals& other) {
+  all.add(other.all);
+  for (int term = 0; term < terms.size(); ++term) {
+    terms[term].add(other.terms[term]);
+  }
+  for (int index = 0; index < estimates.size(); ++index) {
+    estimates[index].add(other.estimates[index]);
+  }
+  for (auto& [log_weight, model] : other.leaders.entries()) {
+    leaders.offer(log_weight, std::move(model));
+  }
+}
+
+}  // namespace pyfastsub
