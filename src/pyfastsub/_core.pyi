@@ -204,6 +204,8 @@ class Totals:
     def merged(self, other: Totals, /) -> Totals: ...
 
 # search/model_average.hpp and averaging/sampler.hpp
+def with_earlier_columns(problem: Problem, listener: Listener, /) -> Problem | None: ...
+
 class Averaging:
     def __init__(
         self,

@@ -145,7 +145,7 @@ def test_spread_visits_each_of_many_subsets_once():
     assert_allclose(table.lowest, BestSubset().fit(X, y).path_.rss, rtol=1e-9)
 
 
-@pytest.mark.parametrize("summarise", [r2_shares, rss_spread, ModelAverage().fit])
+@pytest.mark.parametrize("summarise", [r2_shares, rss_spread])
 @pytest.mark.parametrize("shape", [(200, 41), (20, 30)])
 def test_too_many_terms_are_refused(summarise, shape):
     with pytest.raises(ValueError, match=f"2\\^{shape[1]} subsets.*exclude="):

@@ -164,8 +164,10 @@ void leap(Chain& chain, const Rules& rules, const Shortcuts& shortcuts) {
   for (std::size_t turn = 0; turn < std::min(shortcuts.swaps.size(), optional.size()); turn += 2) {
     chain.propose(chain.any_of(shortcuts.swaps));
   }
-  if (!shortcuts.jumps.empty()) {
-    chain.propose(chain.any_of(shortcuts.jumps));
+  for (std::size_t n_flips = 0; n_flips <= optional.size() / 3 && !shortcuts.jumps.empty();) {
+    const Terms& jump = chain.any_of(shortcuts.jumps);
+    chain.propose(jump);
+    n_flips += jump.size();
   }
   Terms flipped;
   for (std::size_t turn = 0; turn < optional.size(); turn += 8) {
@@ -174,8 +176,10 @@ void leap(Chain& chain, const Rules& rules, const Shortcuts& shortcuts) {
     if (const int other = chain.any_of(rivals.empty() ? optional : rivals); other != term) {
       chain.propose(std::array{term, other});
     }
-    if (!chain.holds(term) && !chain.terms().empty()) {
-      chain.propose(std::array{term, chain.any_of(chain.terms())});
+    // This proposal is reversed by that for another term, so it must draw its own.
+    if (const int entering = chain.any_of(optional);
+        !chain.holds(entering) && !chain.terms().empty()) {
+      chain.propose(std::array{entering, chain.any_of(chain.terms())});
     }
     flipped.assign(1, term);
     std::ranges::copy_if(rules.needs(term), std::back_inserter(flipped),

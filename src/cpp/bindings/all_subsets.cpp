@@ -101,6 +101,10 @@ void bind_totals(py::module_& module) {
 }
 
 void bind_average(py::module_& module) {
+  module.def("with_earlier_columns", [](const Problem& problem, const py::function& listener) {
+    return unlocked(listener,
+                    [&](Heartbeat& heartbeat) { return problem.with_earlier_columns(heartbeat); });
+  });
   py::class_<Averaging>(module, "Averaging")
       .def(py::init([](const Problem& problem, double exponent, const Array& by_size,
                        const Array& log_odds, const Array& on_intercept, double intercept_variance,

@@ -73,6 +73,30 @@ bool Problem::trim_terms(Heartbeat& heartbeat) {
   return has_trimmed;
 }
 
+std::optional<Problem> Problem::with_earlier_columns(Heartbeat& heartbeat) const {
+  const auto latest_of = [&](const Terms& some) {
+    const Columns columns = columns_of(some);
+    return columns.empty() ? -1 : std::ranges::max(columns);
+  };
+  const int latest_included = latest_of(terms_in(rules.start()));
+  std::optional<Problem> restored;
+  for (int term = 0; term < n_terms(); ++term) {
+    Columns varying = terms[term].given;
+    std::erase_if(varying, [&](int column) { return root.height[column] == 0; });
+    const auto trimmed = std::ranges::mismatch(varying, terms[term].columns).in1;
+    const bool can_enter = terms[term].width() > 0 || rules.is_tied(term) || rules.is_included(term);
+    if (trimmed != varying.end() && can_enter &&
+        *trimmed < std::max(latest_included, latest_of(rules.needs(term)))) {
+      (restored ? *restored : restored.emplace(*this)).terms[term].columns = std::move(varying);
+    }
+  }
+  if (restored) {
+    restored->basis = Basis::of(root, restored->all_columns(), heartbeat);
+    restored->arrange_terms();
+  }
+  return restored;
+}
+
 void Problem::arrange_terms() {
   constexpr int kNarrowestBulky = 50;
   constexpr int kMostBulky = 16;

@@ -4,6 +4,7 @@
 // leave at no loss to the span is not a model: the smaller set is.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "base/heartbeat.hpp"
@@ -45,6 +46,10 @@ struct Problem {
   Columns columns_of(Terms chosen) const;
   // All of the search, up to this size.
   Subproblem whole(int max_size) const;
+
+  // Where trimming took a column out in favour of a later one, the problem with it put back. Fits of
+  // its columns in the given order then leave out the same ones as R's lm.
+  std::optional<Problem> with_earlier_columns(Heartbeat& heartbeat) const;
 
   Root root;
   Rules rules;

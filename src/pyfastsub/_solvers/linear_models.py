@@ -41,7 +41,7 @@ class LinearModels:
         summary, (on_intercept, borrowed) = self.problem.summary, self.problem.loadings()
         weighting = -self.scoring.unit / 2, self.by_size, self.log_odds
         estimands = on_intercept, summary.centred / summary.total_weight, borrowed
-        return _core.Averaging(self.problem.core, *weighting, *estimands)
+        return _core.Averaging(self.problem.core_as_in_lm, *weighting, *estimands)
 
     def whole(self) -> Parts:
         return self.problem.whole(0)

@@ -70,6 +70,12 @@ class SubsetProblem:
         return _core.Problem(summary.root, summary.freedom, columns, *rules, keep_alive)
 
     @cached_property
+    def core_as_in_lm(self) -> _core.Problem:
+        """The same models, for sums in which the later of aliased columns must be the one to go."""
+        has_aliases = self.core.given_basis.is_wide or self.core.given_basis.dependencies
+        return (has_aliases and _core.with_earlier_columns(self.core, keep_alive)) or self.core
+
+    @cached_property
     def widths(self) -> list[int]:
         """What each term adds to the included terms and to those that it needs."""
         return self.core.widths
