@@ -127,8 +127,18 @@ def test_the_first_pickle_opens_whole():
             parts.append(pd.DataFrame(model.transform(X)).select_dtypes("number"))
         if hasattr(model, "ols"):
             parts.append(model.at(size=model.path_["size"].max()).ols().predict_interval(X))
-        parts += [getattr(model, name, 0) for name in ("stderr_", "inclusion_", "vip_")]
+        parts.append(model.stderr_ if isinstance(model, fs.OLS) else 0)
+        parts += [getattr(model, name, 0) for name in ("inclusion_", "vip_")]
         assert_allclose(np.concatenate(list(map(np.ravel, parts))), expected, 1e-9, 1e-12)
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "format-1"])
+def test_an_earlier_average_says_that_it_lacks_standard_errors(release):
+    model = opened(release, "average")
+    assert np.isnan([*model.stderr_, *model.conditional_coef_, model.intercept_stderr_]).all()
+    assert model.conf_int().isna().all(axis=None)
+    assert not model.inclusion_error_.any()
+    assert "Fit it again" in repr(model.summary())
 
 
 # Today's format

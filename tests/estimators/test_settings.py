@@ -47,6 +47,7 @@ VALUES = {
     "n_best": 2,
     "n_components": 2,
     "n_top": 3,
+    "prior_inclusion": 0.2,
     "random_state": 1,
     "requires": {"x0": ["x5"]},
     "rule": "1se",
@@ -94,7 +95,7 @@ def test_every_parameter_changes_something_or_is_refused(model, name):
     model = clone(model)
     if name == "hierarchy":
         model.set_params(formula="x0 * x1 + x2 * x3")
-    width = 20 if name in LONG_SEARCH else 12
+    width = 20 + 3 * isinstance(model, fs.ModelAverage) if name in LONG_SEARCH else 12
     for seed in range(10):
         X, y = correlated(60, width, 0.8, noise=2, seed=seed)
         if name == "missing":

@@ -157,3 +157,13 @@ def test_many_terms_are_sampled_by_default(shape, monkeypatch):
     model = ModelAverage().fit(X, 2 * X[:, 7] + rng.standard_normal(len(X)))
     assert model.inclusion_.idxmax() == "x7"
     assert 0 < model.inclusion_error_.min() <= model.inclusion_error_.max() < 0.05
+
+
+def test_a_rugged_landscape_has_large_errors(sampled):
+    """By BIC the weight is on nearly saturated models, and every climb finds another."""
+    rng = np.random.default_rng(6)
+    X, y = rng.standard_normal((25, 80)), rng.standard_normal(25)
+    one, other = (sampled(X, y, criterion="bic", random_state=seed) for seed in range(2))
+    gap = (one.inclusion_ - other.inclusion_).abs()
+    assert (gap <= one.inclusion_error_ + other.inclusion_error_).all()
+    assert one.inclusion_error_.max() > 0.5

@@ -16,7 +16,8 @@ struct Move {
   Terms entering;
 };
 
-// A fitted model that moves can change: all that a chain knows of the loss. It starts with no terms.
+// A fitted model that moves can change: all that a chain knows of the loss. It starts with no
+// terms.
 class Position {
  public:
   virtual ~Position() = default;
@@ -66,7 +67,8 @@ struct Stretch {
   std::vector<double> n_looks;
   Totals visited;  // the model after each sweep, with a weight of 1
   Totals nearby;   // models with one more term, for estimates that visits are too rare to give
-  // The weight is the mean probability that a sweep ends at the landmark, and so the landmark's own.
+  // The weight is the mean probability that a sweep ends at the landmark, and so the landmark's
+  // own.
   Moments landmark;
   double work = 0;
 };

@@ -7,8 +7,8 @@
 PYFASTSUB_BEGIN_KERNELS
 
 inline void grow_for_average(const Averaging& averaging, const Subproblem& part,
-                            const Reduced& reduced, LeastSquares& fit, Totals& totals,
-                            Worker& worker) {
+                             const Reduced& reduced, LeastSquares& fit, Totals& totals,
+                             Worker& worker) {
   Growth(averaging, part, reduced, fit, totals, worker).run();
 }
 
@@ -25,7 +25,7 @@ PYFASTSUB_EXPORT(least_squares_position)
 namespace pyfastsub {
 
 void grow_for_average(const Averaging& averaging, const Subproblem& part, const Reduced& reduced,
-                     LeastSquares& fit, Totals& totals, Worker& worker) {
+                      LeastSquares& fit, Totals& totals, Worker& worker) {
   PYFASTSUB_DISPATCH(grow_for_average)(averaging, part, reduced, fit, totals, worker);
 }
 

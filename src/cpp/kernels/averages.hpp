@@ -28,9 +28,9 @@ struct Averaging {
 };
 
 // Adds models to the totals by growing the fixed one a term at a time, so that it visits only those
-// that the rules and the size allow. `fit` is that of the fixed terms, and the free ones are listed.
-// Models that cross-products would get wrong are handed back.
-// The sub-problem's `lead` counts the listed terms.
+// that the rules and the size allow. `fit` is that of the fixed terms, and the free ones are
+// listed. Models that cross-products would get wrong are handed back. The sub-problem's `lead`
+// counts the listed terms.
 void grow_for_average(const Averaging& averaging, const Subproblem& part, const Reduced& reduced,
                       LeastSquares& fit, Totals& totals, Worker& worker);
 

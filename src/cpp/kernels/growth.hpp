@@ -351,7 +351,8 @@ class Growth {
     }
   }
 
-  // Writes each leaf's figures, with the logarithm for its weight, and returns the largest of those.
+  // Writes each leaf's figures, with the logarithm for its weight, and returns the largest of
+  // those.
   double score_leaves(const Node& node, int first) {
     const Weighting& weighting = averaging_.weighting;
     const double log_prior = node.log_odds + weighting.of_size(node.size + 1);

@@ -325,8 +325,8 @@ class RotatingFit final : public Position {
     return true;
   }
 
-  // Gram-Schmidt, first on the duals that leave and then on what that leaves of the columns offered.
-  // Fails if the model is too large.
+  // Gram-Schmidt, first on the duals that leave and then on what that leaves of the columns
+  // offered. Fails if the model is too large.
   bool attempt_fully() {
     const int n_dropped = static_cast<int>(dropped_.size());
     freed_.reshape(n_dropped, size());

@@ -26,7 +26,8 @@ struct Weighting {
   std::vector<double> log_odds;
 };
 
-// Linear functions of a model's coefficients: one for each column of the design, then the intercept.
+// Linear functions of a model's coefficients: one for each column of the design, then the
+// intercept.
 struct Estimands {
   using Shares = std::vector<std::pair<int, double>>;  // columns of the design, with factors
 

@@ -84,7 +84,8 @@ std::optional<Problem> Problem::with_earlier_columns(Heartbeat& heartbeat) const
     Columns varying = terms[term].given;
     std::erase_if(varying, [&](int column) { return root.height[column] == 0; });
     const auto trimmed = std::ranges::mismatch(varying, terms[term].columns).in1;
-    const bool can_enter = terms[term].width() > 0 || rules.is_tied(term) || rules.is_included(term);
+    const bool can_enter =
+        terms[term].width() > 0 || rules.is_tied(term) || rules.is_included(term);
     if (trimmed != varying.end() && can_enter &&
         *trimmed < std::max(latest_included, latest_of(rules.needs(term)))) {
       (restored ? *restored : restored.emplace(*this)).terms[term].columns = std::move(varying);

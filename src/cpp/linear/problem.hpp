@@ -47,8 +47,8 @@ struct Problem {
   // All of the search, up to this size.
   Subproblem whole(int max_size) const;
 
-  // Where trimming took a column out in favour of a later one, the problem with it put back. Fits of
-  // its columns in the given order then leave out the same ones as R's lm.
+  // Where trimming took a column out in favour of a later one, the problem with it put back. Fits
+  // of its columns in the given order then leave out the same ones as R's lm.
   std::optional<Problem> with_earlier_columns(Heartbeat& heartbeat) const;
 
   Root root;

@@ -31,9 +31,9 @@ int empty_or_bulky_term(const Problem& problem, const Reduced& reduced) {
 }
 
 int ill_conditioned_term(Reduction& reduction) {
-// No subset is scored again here, so the walk gets only sub-problems in which cross-products lose
-// at most this factor in accuracy.
-constexpr double kLargestLoss = 1e6;
+  // No subset is scored again here, so the walk gets only sub-problems in which cross-products lose
+  // at most this factor in accuracy.
+  constexpr double kLargestLoss = 1e6;
 
   const Reduced& reduced = reduction.reduced();
   const Conditioning conditioning = reduction.fit_free(kLargestLoss);

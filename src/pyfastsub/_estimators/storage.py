@@ -77,6 +77,9 @@ def from_state(self: Any, state: dict[str, Any]) -> None:
             f"pyfastsub than this one, which reads formats up to {VERSION}. Upgrade pyfastsub."
         )
     vars(self).update(state.get("parameters", {}) | _decode(state["contents"]))
+    given = state.get("parameters", {})
+    if "n_top" in given and "random_state" not in given and given["time_limit"] is None:
+        self.time_limit = "auto"  # the default of a ModelAverage that could not yet sample
     for method, requests in state.get("requests", {}).items():
         routing = self._metadata_request = BaseEstimator.get_metadata_routing(self)
         for parameter, alias in requests.items():

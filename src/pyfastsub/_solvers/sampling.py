@@ -18,6 +18,7 @@ from pyfastsub._runtime.types import Floats
 from pyfastsub._solvers.averaging import Average, Models
 
 Terms = tuple[int, ...]
+Peak = tuple[float, Terms]  # with its log weight
 
 _N_CHAINS = 32
 # The chains stop at this error: by default, and where they are given seconds.
@@ -28,6 +29,7 @@ _FEWEST_SWEEPS = 4
 _MOST_SWEEPS = 2**24
 # Chains start from the peaks within this log weight of the highest, and jump among this many.
 _START_WITHIN = 12
+_ENOUGH_WITNESSES = 3
 _MOST_PEAKS = 48
 _NEIGHBOURS = 3
 # A chain whose halves agree this much better than chance is held in a region of its own.
@@ -98,11 +100,18 @@ def sample_models(
     """Sample until the largest error is small, or the allowance is spent."""
     chains, blank = _Chains(models, allowance, seed), models.blank(n_top)
     found = models.good_models(n_top, allowance)
-    peaks, swaps = _survey(chains, found[:1])
+    peaks, summits, swaps = _survey(chains, found[:1])
     highest, landmark = peaks[0]
-    starts = [terms for log_weight, terms in peaks if log_weight >= highest - _START_WITHIN]
-    states: list[Sequence[int]] = [starts[chain % len(starts)] for chain in range(_N_CHAINS)]
-    shortcuts = swaps, _jumps([terms for _, terms in peaks[:_MOST_PEAKS]]), landmark
+    states: list[Sequence[int]]
+    if sum(height >= highest - _START_WITHIN for height, _ in summits) >= _ENOUGH_WITNESSES:
+        starts = [terms for height, terms in peaks if height >= highest - _START_WITHIN]
+        states = [starts[chain % len(starts)] for chain in range(_N_CHAINS)]
+        jumps = _jumps([terms for _, terms in peaks[:_MOST_PEAKS]])
+    else:
+        # A peak that few climbs reach may well have higher ones that none did. Leading every chain
+        # to it would hide that, so each is left where it got, to agree with the others if it can.
+        states, jumps = [landmark, *(terms for _, terms in summits[1:])], []
+    shortcuts = swaps, jumps, landmark
     leaders = blank.with_leaders([*found, *peaks])
 
     rounds: list[_Round] = []
@@ -151,16 +160,18 @@ def sample_models(
 
 def _survey(
     chains: _Chains, known: list[tuple[float, list[int]]]
-) -> tuple[list[tuple[float, Terms]], list[Terms]]:
-    """The peaks, highest first, and the swaps. Climbs start from the empty to the full model."""
+) -> tuple[list[Peak], list[Peak], list[Terms]]:
+    """All the peaks, highest first; each survey's highest; and the swaps."""
     limits = [_SHARE_FOR_SURVEY * limit / _N_CHAINS for limit in (chains.work, chains.seconds)]
     densities = np.clip(np.linspace(-0.05, 1.1, _N_CHAINS), 0, 1)
     tasks = [(density, seed, *limits) for density, seed in zip(densities, chains.seeds(), strict=True)]
     heights, swaps = {tuple(terms): height for height, terms in known}, set[Terms]()
+    summits = []
     for peaks, pairs, _ in chains.run("survey", tasks):
         heights |= {tuple(terms): height for height, terms in peaks}
+        summits.append(max((height, tuple(terms)) for height, terms in peaks))
         swaps.update(map(tuple, pairs))
-    return sorted(((height, terms) for terms, height in heights.items()), reverse=True), sorted(swaps)
+    return sorted(((height, terms) for terms, height in heights.items()), reverse=True), summits, sorted(swaps)
 
 
 def _jumps(peaks: list[Terms]) -> list[Terms]:

@@ -8,7 +8,7 @@ from pyfastsub._runtime.parameters import is_integer, is_number
 def settings_from_0_1_0(old: dict[str, Any]) -> dict[str, Any]:
     """Old defaults become the new ones, and a setting that was ignored goes if it now matters."""
     new: dict[str, Any] = {}
-    if "all_sizes" in old and old["time_limit"] is None:
+    if ("all_sizes" in old or "n_top" in old) and old["time_limit"] is None:
         new["time_limit"] = "auto"
     if "_inclusion" in old and old["criterion"] == "bic" and _rows_per_column(old) >= 5:
         new["criterion"] = "auto"  # which means the same here
