@@ -36,7 +36,8 @@ ENDLESS = {
     "wide": lambda **options: BestSubset(max_size=5, time_limit=None, **options).fit(
         *problem(60, 600)
     ),
-    "average": lambda **options: ModelAverage(**options).fit(*problem(p=39)),
+    "average": lambda **options: ModelAverage(time_limit=None, **options).fit(*problem(p=39)),
+    "sample": lambda **options: ModelAverage("aic", **options).fit(*problem(400, 300)),
 }
 
 

@@ -79,6 +79,8 @@ def test_summaries_of_all_subsets():
         assert [bar.get_width() for bar in ax.patches] == sorted(drawn, reverse=True)
     cells = sum(len(group.get_paths()) for group in average.plot_subsets().collections)
     assert cells == average.top_models_["size"].sum()
+    heaviest = average.plot_top_models().patches[0]
+    assert heaviest.get_width() == average.top_models_.weight[0]
     np.testing.assert_array_equal(spread.plot().lines[0].get_ydata(), spread.table["lowest"])
 
 

@@ -16,6 +16,7 @@ pictures = {
     "spread": fs.rss_spread(X, y).plot(),
     "path": lasso.plot_path(),
     "cv": lasso.plot_cv(),
+    "top_models": fs.ModelAverage(n_top=30).fit(X, y).plot_top_models(),
     "inclusion": fs.ModelAverage().fit(X, y).plot_inclusion(),
     "shares": fs.plot_shares(fs.r2_shares(X, y)),
     "stability": fs.stability(best, X, y).plot(),

@@ -46,9 +46,13 @@ def assert_equals_brute_force(model, table, y, weights, sets, rtol=1e-7):
         own = sorted([column] for term in terms for column in design.terms[term].columns)
         sums = [list(columns) for _, columns in design.borrowed_by(terms)]
         size, rss, *estimates = fit_as_lm(X, y, weights, intercept, own + sums)
-        if size < n - intercept and size <= (math.inf if model.max_size is None else model.max_size):
+        if size < n - intercept and size <= (
+            math.inf if model.max_size is None else model.max_size
+        ):
             loglik = (np.log(weights).sum() - n * (np.log(2 * np.pi * rss / n) + 1)) / 2
-            value = -2 * loglik + {"aic": 2, "bic": np.log(n)}[model.criterion] * (size + intercept + 1)
+            value = -2 * loglik + {"aic": 2, "bic": np.log(n)}[model.criterion] * (
+                size + intercept + 1
+            )
             rows.append((np.isin(range(len(names)), terms), size, loglik, value, *estimates))
     holds, sizes, logliks, values, coefs, variances, given = map(np.array, zip(*rows, strict=True))
     log_weights = -values / 2 + holds @ np.log(chances / (1 - chances))
@@ -57,14 +61,19 @@ def assert_equals_brute_force(model, table, y, weights, sets, rtol=1e-7):
         if not among.any():
             return np.nan, np.nan
         share, coef = softmax(log_weights[among]), coefs[among, column]
-        return share @ coef, np.sqrt(share @ (variances[among, column] + (coef - share @ coef) ** 2))
+        return share @ coef, np.sqrt(
+            share @ (variances[among, column] + (coef - share @ coef) ** 2)
+        )
 
     def check(found, columns, among):
         mean, stderr = np.transpose([moments(j, among[:, j]) for j in columns])
         assert_allclose(found[1], stderr, rtol=rtol, atol=1e-100)
         assert_allclose(found[0] - mean, 0 * mean, atol=rtol * np.nanmax(np.abs([*mean, 0])))
 
-    full = np.append(model.coef_, model.intercept_), np.append(model.stderr_, model.intercept_stderr_)
+    full = (
+        np.append(model.coef_, model.intercept_),
+        np.append(model.stderr_, model.intercept_stderr_),
+    )
     check(full, range(X.shape[1] + 1), given | True)
     check((model.conditional_coef_, model.conditional_stderr_), range(X.shape[1]), given)
     assert_allclose(model.inclusion_, softmax(log_weights) @ holds, rtol=rtol, atol=1e-200)
@@ -73,7 +82,9 @@ def assert_equals_brute_force(model, table, y, weights, sets, rtol=1e-7):
     top, best = model.top_models_, np.argsort(-log_weights)[: model.n_top]
     assert_allclose(top.weight, softmax(log_weights)[best], rtol=rtol, atol=1e-200)
     assert_allclose(top.cumulative_weight, top.weight.cumsum())
-    listed = [np.flatnonzero((holds == np.isin(names, terms)).all(axis=1))[0] for terms in top.terms]
+    listed = [
+        np.flatnonzero((holds == np.isin(names, terms)).all(axis=1))[0] for terms in top.terms
+    ]
     assert len(set(listed)) == len(top)
     assert_allclose(log_weights[listed], log_weights[best], rtol=rtol)
     assert_array_equal(top.df, sizes[listed] + intercept + 1)
@@ -205,7 +216,9 @@ def test_sure_priors_include_and_exclude():
     pd.testing.assert_frame_equal(by_prior.summary().table, by_rule.summary().table)
     assert np.isnan(by_prior.conditional_coef_[2])
     assert_allclose(ModelAverage(prior_inclusion=1).fit(X, y).stderr_, OLS().fit(X, y).stderr_)
-    assert ModelAverage(prior_inclusion=0, include=3).fit(X, y).top_models_.terms.tolist() == [("x3",)]
+    assert ModelAverage(prior_inclusion=0, include=3).fit(X, y).top_models_.terms.tolist() == [
+        ("x3",)
+    ]
 
 
 @pytest.mark.parametrize(

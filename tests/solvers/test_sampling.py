@@ -143,7 +143,12 @@ def test_only_the_seed_changes_a_sample(sampled):
     with ThreadPoolExecutor(2) as executor:
         first, *same, other = (
             sampled(X, y, work=3e8, **options).summary().table
-            for options in [{"n_jobs": 1}, {"n_jobs": 3}, {"executor": executor}, {"random_state": 1}]
+            for options in [
+                {"n_jobs": 1},
+                {"n_jobs": 3},
+                {"executor": executor},
+                {"random_state": 1},
+            ]
         )
     assert all(first.equals(table) for table in same)
     assert not first.equals(other)

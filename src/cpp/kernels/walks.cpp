@@ -25,7 +25,7 @@ inline Tally walk_for_average(const Averaging& averaging, const Reduced& reduced
   for (int term = 0; term < reduced.n_terms(); ++term) {
     const double n_later = reduced.n_free() - reduced.starts[term];
     work +=
-        std::exp2(std::max(term - 3, 0)) * reduced.widths[term] * (20 + (4 * n_later * n_later));
+        std::exp2(std::max(term - 3, 0)) * reduced.widths[term] * (70 + (8 * n_later * n_later));
   }
   worker.spend(work);
   return GrayWalk(visitor, worker).run();

@@ -171,7 +171,8 @@ def _pose(
     label: str, X: Any, y: Any, sample_weight: Any, **options: Any
 ) -> tuple[Design, SubsetProblem, Allowance]:
     """The problem that `ModelAverage` would sum over."""
-    settings = ModelAverage(**{"time_limit": None} | options)
+    options.setdefault("time_limit", None)
+    settings = ModelAverage(**options)
     settings._check_settings()
     design, sample = settings._read(X, *pair_with_rows(X, y, sample_weight, None))
     with blas_threads_for(sample.rows.n_rows, sample.rows.n_columns, sample.n_threads):

@@ -149,7 +149,8 @@ def map_tasks(
     """The results in order, from the executor if there is one and else from threads."""
     if executor is None:
         return thread_map(function, tasks, resolve_n_jobs(n_jobs), at_once=True)
-    return iter(_standard(executor).map(function, tasks))
+    results: Iterator[Any] = _standard(executor).map(function, tasks)
+    return results
 
 
 def _deal(parts: Parts, n_hands: int) -> list[Parts]:

@@ -1,6 +1,6 @@
 """Least-squares models, posed for an average."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -17,14 +17,14 @@ from pyfastsub._solvers.scoring import Scoring
 from pyfastsub._solvers.subsets import SubsetProblem
 
 # For the search that precedes a sample.
-_SEARCH_WORK = 5e9
+_SEARCH_WORK, _SEARCH_SECONDS = 5e9, 1
 _SHARE_OF_TIME_FOR_SEARCH = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class LinearModels:
-    """A model's log weight is -criterion / 2 plus the prior `log_odds` of its candidates, but for a
-    constant. Estimates are on the unit-norm scale, and the intercept's is measured from y's mean."""
+    """A model's log weight is -criterion / 2 plus the prior `log_odds` of its candidates, but for
+    a constant. Estimates are on the unit-norm scale, and the intercept's starts from y's mean."""
 
     problem: SubsetProblem
     scoring: Scoring
@@ -65,15 +65,16 @@ class LinearModels:
         return coef, float(intercept), estimates
 
     def good_models(self, n_top: int, allowance: Allowance) -> list[tuple[float, list[int]]]:
-        seconds = _SHARE_OF_TIME_FOR_SEARCH * allowance.seconds_left
-        limit = "auto" if seconds == np.inf else seconds
-        search = Allowance.of(limit, Progress(False, ""), allowance.n_jobs, None)
-        search = replace(search, work=_SEARCH_WORK)
+        search = Allowance(Progress(False, ""), allowance.n_jobs, work=_SEARCH_WORK)
+        if allowance.seconds_left < np.inf:
+            seconds = min(_SHARE_OF_TIME_FOR_SEARCH * allowance.seconds_left, _SEARCH_SECONDS)
+            search = Allowance.of(seconds, search.bar, allowance.n_jobs, None)
         goal = Goal(len(self.scoring.slope) - 1, n_top, self.scoring, all_sizes=False)
         found = best_subsets(self.problem, goal, search)
+        rows = zip(found.sizes, found.unexplained, map(list, found.terms), strict=True)
         scored = [
-            (self.log_fit(size, unexplained) + self.log_odds[terms].sum(), list(terms))
-            for size, unexplained, terms in zip(found.sizes, found.unexplained, found.terms, strict=True)
+            (float(self.log_fit(size, unexplained) + self.log_odds[terms].sum()), terms)
+            for size, unexplained, terms in rows
             if size < len(self.by_size)
         ]
         return sorted(scored, reverse=True)

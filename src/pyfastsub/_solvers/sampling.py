@@ -25,7 +25,8 @@ _N_CHAINS = 32
 _USUAL_ERROR, _LEAST_ERROR = 0.003, 0.001
 _WORK = 8e10
 _SHARE_FOR_SURVEY = 0.15
-_FEWEST_SWEEPS = 4
+# In a round. With a wide factor, fewer would cost little beside fitting the first model.
+_FEWEST_SWEEPS, _FEWEST_FLIPS = 4, 2000
 _MOST_SWEEPS = 2**24
 # Chains start from the peaks within this log weight of the highest, and jump among this many.
 _START_WITHIN = 12
@@ -77,7 +78,9 @@ class _Chains:
 
     @property
     def share_used(self) -> float:
-        return max(self._spent / self.work, (time.monotonic() - self._start) / (self.seconds or 1e-9))
+        return max(
+            self._spent / self.work, (time.monotonic() - self._start) / (self.seconds or 1e-9)
+        )
 
     def run(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> Iterator[Any]:
         """Each result ends with the work that it took."""
@@ -94,9 +97,7 @@ def _call(task: tuple[Models, str, tuple[Any, ...]]) -> Any:
     return getattr(models.core(), method)(*arguments, keep_alive)
 
 
-def sample_models(
-    models: Models, n_top: int, allowance: Allowance, seed: int
-) -> Average:
+def sample_models(models: Models, n_top: int, allowance: Allowance, seed: int) -> Average:
     """Sample until the largest error is small, or the allowance is spent."""
     chains, blank = _Chains(models, allowance, seed), models.blank(n_top)
     found = models.good_models(n_top, allowance)
@@ -116,8 +117,10 @@ def sample_models(
 
     rounds: list[_Round] = []
     visited: list[_core.Totals] = []
-    nearby, n_sweeps, n_burnt = blank, _FEWEST_SWEEPS, 0
-    target = _USUAL_ERROR if chains.seconds == math.inf else _LEAST_ERROR
+    target, fewest = _LEAST_ERROR, _FEWEST_SWEEPS
+    if chains.seconds == math.inf:
+        target, fewest = _USUAL_ERROR, max(fewest, _FEWEST_FLIPS // blank.terms.shape[1])
+    nearby, n_sweeps, n_burnt = blank, fewest, 0
     while True:
         used, task = chains.share_used, (*shortcuts, n_sweeps, leaders.blank())
         tasks = [(*task, *own) for own in zip(states, chains.seeds(), strict=True)]
@@ -141,11 +144,11 @@ def sample_models(
         if n_burnt:
             inclusion, error = _inclusion(rounds)
             allowance.bar.note(f"error {error.max():.2g}")
-            if error.max() <= target or affordable < max(total / 20, _FEWEST_SWEEPS):
+            if error.max() <= target or affordable < max(total / 20, fewest):
                 break
             wanted = total * min(max((error.max() / target) ** 2 - 1, 0.3), 1)
         # The length of a round is set beforehand: stopping by its cost would favour small models.
-        n_sweeps = int(max(min(wanted, affordable, _MOST_SWEEPS), _FEWEST_SWEEPS))
+        n_sweeps = int(max(min(wanted, affordable, _MOST_SWEEPS), fewest))
 
     lengths = np.array([each.n_sweeps for each in rounds])
     shares = [each.log_landmark_share for each in rounds]
@@ -164,14 +167,20 @@ def _survey(
     """All the peaks, highest first; each survey's highest; and the swaps."""
     limits = [_SHARE_FOR_SURVEY * limit / _N_CHAINS for limit in (chains.work, chains.seconds)]
     densities = np.clip(np.linspace(-0.05, 1.1, _N_CHAINS), 0, 1)
-    tasks = [(density, seed, *limits) for density, seed in zip(densities, chains.seeds(), strict=True)]
+    tasks = [
+        (density, seed, *limits) for density, seed in zip(densities, chains.seeds(), strict=True)
+    ]
     heights, swaps = {tuple(terms): height for height, terms in known}, set[Terms]()
     summits = []
     for peaks, pairs, _ in chains.run("survey", tasks):
         heights |= {tuple(terms): height for height, terms in peaks}
         summits.append(max((height, tuple(terms)) for height, terms in peaks))
         swaps.update(map(tuple, pairs))
-    return sorted(((height, terms) for terms, height in heights.items()), reverse=True), summits, sorted(swaps)
+    return (
+        sorted(((height, terms) for terms, height in heights.items()), reverse=True),
+        summits,
+        sorted(swaps),
+    )
 
 
 def _jumps(peaks: list[Terms]) -> list[Terms]:

@@ -12,8 +12,8 @@ from pyfastsub._runtime.types import Listener
 from pyfastsub._solvers.averaging import Average, Models
 
 # In units of work: for the exact sum by default, and on one machine with no limit.
-_EXACT_WORK = 1e11
-_HOPELESS_WORK = 3e13
+_EXACT_WORK = 8e10
+_HOPELESS_WORK = 1.7e13
 _FIRST_SPELL, _LATER_SPELL = 1e9, 6e9
 # Rules, and parts of no weight, cannot bring more models than this within reach.
 _HOPELESS_COUNT = 1e18
@@ -50,7 +50,8 @@ def sum_models(models: Models, n_top: int, allowance: Allowance) -> Average | No
             done = turn.spent
         if not parts:
             totals, estimates = job.totals, job.totals.estimates
-            return Average.of(totals, totals.log_weight, totals.terms[0], None, estimates, estimates[1:])
+            inclusion, log_total = totals.terms[0], totals.log_weight
+            return Average.of(totals, log_total, inclusion, None, estimates, estimates[1:])
         spent += done
         spell = _LATER_SPELL if allowance.is_repeatable else max(_LATER_SPELL, 4 * spent)
         share_done = 1 - math.fsum(part.share for part in parts)

@@ -48,7 +48,8 @@ def _draw_map(
 ) -> Axes:
     """A column per model, between these `edges` or else at its number, and a row per term that any
     of them holds, the commonest on top."""
-    edges = np.arange(len(models) + 1) - 0.5 if edges is None else edges
+    if edges is None:
+        edges = np.arange(-0.5, len(models), dtype=np.float64)
     integer(1)("max_terms", max_terms)
     used = [name for name, _ in Counter(name for model in models for name in model).most_common()]
     kept = set(sorted(used, key=lambda name: name not in models[chosen])[:max_terms])
