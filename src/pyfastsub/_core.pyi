@@ -230,7 +230,7 @@ class Averaging:
         /,
     ) -> tuple[list[Subproblem], Totals, float]: ...
     def survey(
-        self, density: float, seed: int, work: float, seconds: float, listener: Listener, /
+        self, density: float, seed: int, work: float, listener: Listener, /
     ) -> tuple[list[tuple[float, list[int]]], list[list[int]], float]: ...
     def sample(
         self,

@@ -138,6 +138,13 @@ def test_too_short_a_time_gives_a_sample(seconds):
     assert pickle.loads(pickle.dumps(model)).inclusion_error_.equals(model.inclusion_error_)
 
 
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_the_shortest_sample_is_within_its_error(problem, sampled):
+    X, y, options = problem(np.random.default_rng(1).standard_normal)
+    model = sampled(X, y, time_limit=0, **options)
+    assert_within_error(model, ModelAverage(**options).fit(X, y))
+
+
 def test_only_the_seed_changes_a_sample(sampled):
     X, y, _ = growth(np.random.default_rng(4).standard_normal)
     with ThreadPoolExecutor(2) as executor:

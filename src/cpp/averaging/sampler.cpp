@@ -212,17 +212,14 @@ double log_chance_of_reaching(Chain& chain, const Terms& landmark) {
 
 class Surveyor {
  public:
-  Surveyor(Chain& chain, double work, double seconds, Heartbeat& heartbeat)
-      : chain_(chain), work_(work), seconds_(seconds), heartbeat_(heartbeat) {}
+  Surveyor(Chain& chain, double work) : chain_(chain), work_(work) {}
 
-  bool has_time(double share = 1) const {
-    return chain_.work() < share * work_ && heartbeat_.seconds() < share * seconds_;
-  }
+  bool can_go_on(double share = 1) const { return chain_.work() < share * work_; }
 
   // Terms that help only together are found from above, by starting with them all.
   void scatter(double density) {
     Terms order = chain_.optional();
-    for (std::size_t place = 0; place < order.size() && has_time(0.25); ++place) {
+    for (std::size_t place = 0; place < order.size() && can_go_on(0.25); ++place) {
       const auto offset = static_cast<std::size_t>(chain_.uniform() * (order.size() - place));
       std::swap(order[place], order[place + offset]);
       if (!chain_.holds(order[place]) && chain_.uniform() < density &&
@@ -251,7 +248,7 @@ class Surveyor {
           has_risen = true;
         }
       }
-    } while (has_risen && has_time());
+    } while (has_risen && can_go_on());
   }
 
   // Lists the swaps that lose little, and much less than either flip alone. Makes those that gain.
@@ -260,7 +257,7 @@ class Surveyor {
     constexpr double kLeastSaving = 2;
     for (const int leaving : Terms(chain_.terms())) {
       const double without = chain_.gain(leaving);
-      for (const int entering : has_time() ? chain_.optional() : Terms()) {
+      for (const int entering : can_go_on() ? chain_.optional() : Terms()) {
         if (chain_.holds(entering) || !chain_.holds(leaving)) {
           continue;
         }
@@ -283,30 +280,28 @@ class Surveyor {
 
   Chain& chain_;
   double work_;
-  double seconds_;
-  Heartbeat& heartbeat_;
 };
 
 }  // namespace
 
 Survey survey(const Landscape& landscape, double density, std::uint64_t seed, double work,
-              double seconds, Heartbeat& heartbeat) {
+              Heartbeat& heartbeat) {
   constexpr int kRestarts = 4;
   Leaders none(0, kInfinity);
   Chain chain(landscape, seed, none, heartbeat);
-  Surveyor surveyor(chain, work, seconds, heartbeat);
+  Surveyor surveyor(chain, work);
   Survey found;
   const auto reach_peak = [&] {
     surveyor.climb();
     found.peaks.emplace_back(chain.log_weight(), chain.terms());
   };
   chain.go_to(terms_in(landscape.rules.start()));
-  for (int restart = 0; restart == 0 || (restart < kRestarts && surveyor.has_time(0.5));
+  for (int restart = 0; restart == 0 || (restart < kRestarts && surveyor.can_go_on(0.5));
        ++restart) {
     surveyor.scatter(density);
     reach_peak();
     for (const double power : {0.6, 0.8, 1.0, 1.0}) {
-      if (surveyor.has_time(0.5)) {
+      if (surveyor.can_go_on(0.5)) {
         surveyor.shake(power);
       }
     }

@@ -56,9 +56,9 @@ struct Survey {
   double work = 0;
 };
 
-// Climbs from random models, in which each term has this `density`, for about this work or time.
+// Climbs from random models, in which each term has this `density`, for about this much work.
 Survey survey(const Landscape& landscape, double density, std::uint64_t seed, double work,
-              double seconds, Heartbeat& heartbeat);
+              Heartbeat& heartbeat);
 
 struct Stretch {
   Terms last;

@@ -130,11 +130,11 @@ void bind_average(py::module_& module) {
            })
       .def("survey",
            [](const Averaging& self, double density, std::uint64_t seed, double work,
-              double seconds, const py::function& listener) {
+              const py::function& listener) {
              Survey found = unlocked(listener, [&](Heartbeat& heartbeat) {
                const std::unique_ptr<Position> position = least_squares_position(self);
                return survey({*position, self.problem.rules, self.weighting.log_odds}, density,
-                             seed, work, seconds, heartbeat);
+                             seed, work, heartbeat);
              });
              return std::tuple(std::move(found.peaks), std::move(found.swaps), found.work);
            })

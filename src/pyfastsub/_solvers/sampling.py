@@ -23,9 +23,10 @@ Peak = tuple[float, Terms]  # with its log weight
 _N_CHAINS = 32
 # The chains stop at this error: by default, and where they are given seconds.
 _USUAL_ERROR, _LEAST_ERROR = 0.003, 0.001
-_WORK = 8e10
+_WORK, _WORK_PER_SECOND = 8e10, 5e9
 _SHARE_FOR_SURVEY = 0.15
-# In a round. With a wide factor, fewer would cost little beside fitting the first model.
+# However short the time, a survey and each round get this much, or the error could not be trusted.
+_LEAST_WORK_PER_SURVEY = 1.5e7
 _FEWEST_SWEEPS, _FEWEST_FLIPS = 4, 2000
 _MOST_SWEEPS = 2**24
 # Chains start from the peaks within this log weight of the highest, and jump among this many.
@@ -117,9 +118,8 @@ def sample_models(models: Models, n_top: int, allowance: Allowance, seed: int) -
 
     rounds: list[_Round] = []
     visited: list[_core.Totals] = []
-    target, fewest = _LEAST_ERROR, _FEWEST_SWEEPS
-    if chains.seconds == math.inf:
-        target, fewest = _USUAL_ERROR, max(fewest, _FEWEST_FLIPS // blank.terms.shape[1])
+    target = _USUAL_ERROR if chains.seconds == math.inf else _LEAST_ERROR
+    fewest = max(_FEWEST_SWEEPS, _FEWEST_FLIPS // blank.terms.shape[1])
     nearby, n_sweeps, n_burnt = blank, fewest, 0
     while True:
         used, task = chains.share_used, (*shortcuts, n_sweeps, leaders.blank())
@@ -165,11 +165,10 @@ def _survey(
     chains: _Chains, known: list[tuple[float, list[int]]]
 ) -> tuple[list[Peak], list[Peak], list[Terms]]:
     """All the peaks, highest first; each survey's highest; and the swaps."""
-    limits = [_SHARE_FOR_SURVEY * limit / _N_CHAINS for limit in (chains.work, chains.seconds)]
+    work = min(_WORK, chains.seconds * _WORK_PER_SECOND) * _SHARE_FOR_SURVEY / _N_CHAINS
+    work = max(work, _LEAST_WORK_PER_SURVEY)
     densities = np.clip(np.linspace(-0.05, 1.1, _N_CHAINS), 0, 1)
-    tasks = [
-        (density, seed, *limits) for density, seed in zip(densities, chains.seeds(), strict=True)
-    ]
+    tasks = [(density, seed, work) for density, seed in zip(densities, chains.seeds(), strict=True)]
     heights, swaps = {tuple(terms): height for height, terms in known}, set[Terms]()
     summits = []
     for peaks, pairs, _ in chains.run("survey", tasks):
