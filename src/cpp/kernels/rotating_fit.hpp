@@ -137,7 +137,7 @@ class RotatingFit final : public Position {
     if (at < length) {
       even += load(left + at) * load(right + at);
     }
-    work_ += 15 + (length / 3);
+    work_ += 15 + (length / 3.0);
     return folded<1>(even + odd, 0);
   }
 
@@ -145,7 +145,7 @@ class RotatingFit final : public Position {
     for (int at = 0; at < length; at += kLanes) {
       store(from + at, load(from + at) - (multiple * load(vector + at)));
     }
-    work_ += 10 + (length / 3);
+    work_ += 10 + (length / 3.0);
   }
 
   // Takes from `vector` its part along a unit vector, and returns that part's length.
