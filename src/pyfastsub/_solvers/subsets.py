@@ -70,6 +70,12 @@ class SubsetProblem:
         return _core.Problem(summary.root, summary.freedom, columns, *rules, keep_alive)
 
     @cached_property
+    def core_as_in_lm(self) -> _core.Problem:
+        """The same models, for sums in which the later of aliased columns must be the one to go."""
+        has_aliases = self.core.given_basis.is_wide or self.core.given_basis.dependencies
+        return (has_aliases and _core.with_earlier_columns(self.core, keep_alive)) or self.core
+
+    @cached_property
     def widths(self) -> list[int]:
         """What each term adds to the included terms and to those that it needs."""
         return self.core.widths
@@ -159,6 +165,17 @@ class SubsetProblem:
         for place, columns in enumerate(map(list, self._sums)):
             own[..., columns] += further[..., place, None] * self.summary.norm[columns]
         return np.ascontiguousarray(own)
+
+    def loadings(self) -> tuple[Floats, list[list[tuple[int, float]]]]:
+        """What a unit coefficient on each of the core's columns adds to the intercept, in units of
+        y's norm; and, for the borrowed ones, to the coefficients of the design's columns."""
+        summary, norm = self._extended, self.summary.norm
+        inverse_norms = summary.inverse_norm[self.summary.n_columns :]
+        borrowed = [
+            [(column, norm[column] * inverse) for column in columns]
+            for columns, inverse in zip(self._sums, inverse_norms, strict=True)
+        ]
+        return -summary.mean[:-1] * summary.inverse_norm, borrowed
 
     @cached_property
     def _sums(self) -> list[Columns]:
