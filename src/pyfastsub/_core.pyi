@@ -245,6 +245,17 @@ class Averaging:
         /,
     ) -> tuple[list[int], Floats, Floats, Totals, Totals, float, float]: ...
 
+# It has the same methods.
+class GlmAveraging(Averaging):
+    def __init__(
+        self,
+        problem: GlmProblem,
+        by_size: Floats,
+        log_odds: Floats,
+        estimands: Sequence[Sequence[tuple[int, float]]],
+        /,
+    ) -> None: ...
+
 # search/all_subsets.hpp
 def sum_r_squared(
     problem: Problem,

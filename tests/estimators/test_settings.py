@@ -34,6 +34,7 @@ VALUES = {
     "criterion": "aic",
     "cv": 4,
     "exclude": ["x0"],
+    "family": "binomial",
     "fit_intercept": False,
     "formula": "x0 + x1 + x2 + x3",
     "hierarchy": False,

@@ -21,6 +21,7 @@ OTHER_VALUES = {
     **dict.fromkeys(("alpha", "l1_ratio", "tol", "tolerance", "time_limit"), (0.25, 0.75)),
     **dict.fromkeys(("include", "exclude"), ([0], [2])),
     "criterion": ("aic", "bic"),
+    "family": ("binomial", "poisson"),
     "requires": ({0: [1]}, {1: [0]}),
     "conflicts": ([[0, 1]], [[1, 2]]),
     "executor": (object(),),

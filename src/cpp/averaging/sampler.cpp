@@ -151,7 +151,7 @@ class Chain {
 
   Choices choices_;
   Terms inside_;
-  Move move_;
+  Flips move_;
   Figures current_;
   Figures attempted_;
   double work_ = 0;

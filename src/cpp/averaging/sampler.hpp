@@ -11,7 +11,7 @@
 
 namespace pyfastsub {
 
-struct Move {
+struct Flips {
   Terms leaving;
   Terms entering;
 };
@@ -23,7 +23,7 @@ class Position {
   virtual ~Position() = default;
 
   // -criterion / 2 of the model `after` the move, or minus infinity if that is no model.
-  virtual double attempt(const Move& move, const Choices& after) = 0;
+  virtual double attempt(const Flips& move, const Choices& after) = 0;
   // Makes the move that was last attempted.
   virtual void accept() = 0;
 

@@ -1,6 +1,8 @@
 #include "averaging/totals.hpp"
 
+#include <deque>
 #include <iterator>
+#include <mutex>
 
 namespace pyfastsub {
 namespace {
@@ -43,6 +45,22 @@ void Totals::merge(const Totals& other) {
   for (auto& [log_weight, model] : other.leaders.entries()) {
     leaders.offer(log_weight, std::move(model));
   }
+}
+
+Remainder sum_in_parallel(std::vector<Subproblem> parts, Budget budget, Totals& totals,
+                          Heartbeat& heartbeat,
+                          const std::function<Solver(Totals&, Worker&)>& make_solver) {
+  std::mutex mutex;  // protects `copies`
+  std::deque<Totals> copies;
+  const auto with_copy = [&](Worker& worker) {
+    const std::scoped_lock lock(mutex);
+    return make_solver(copies.emplace_back(totals.blank()), worker);
+  };
+  Remainder left = run_in_parallel(std::move(parts), budget, with_copy, heartbeat);
+  for (const Totals& copy : copies) {
+    totals.merge(copy);
+  }
+  return left;
 }
 
 }  // namespace pyfastsub

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cmath>
+#include <functional>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "base/numbers.hpp"
 #include "tree/rules.hpp"
+#include "tree/work_pool.hpp"
 
 namespace pyfastsub {
 
@@ -84,5 +86,10 @@ struct Totals {
   std::vector<Moments> estimates;  // over the models that give each
   Leaders leaders;
 };
+
+// As run_in_parallel. Each thread's solver adds to a blank copy of `totals`, which gets them all.
+Remainder sum_in_parallel(std::vector<Subproblem> parts, Budget budget, Totals& totals,
+                          Heartbeat& heartbeat,
+                          const std::function<Solver(Totals&, Worker&)>& make_solver);
 
 }  // namespace pyfastsub

@@ -13,8 +13,8 @@
 #include <utility>
 #include <vector>
 
-#include "averaging/sampler.hpp"
 #include "bindings/arrays.hpp"
+#include "bindings/chains.hpp"
 #include "bindings/unlocked.hpp"
 #include "search/model_average.hpp"
 
@@ -105,7 +105,8 @@ void bind_average(py::module_& module) {
     return unlocked(listener,
                     [&](Heartbeat& heartbeat) { return problem.with_earlier_columns(heartbeat); });
   });
-  py::class_<Averaging>(module, "Averaging")
+  py::class_<Averaging> bound(module, "Averaging");
+  bound
       .def(py::init([](const Problem& problem, double exponent, const Array& by_size,
                        const Array& log_odds, const Array& on_intercept, double intercept_variance,
                        std::vector<Estimands::Shares> borrowed) {
@@ -118,39 +119,18 @@ void bind_average(py::module_& module) {
            [](const Averaging& self) {
              return count_models(self.problem, self.weighting.max_size());
            })
-      .def("sum_models",
-           [](const Averaging& self, const Totals& known, Parts parts, int n_threads,
-              double seconds, double work, const py::function& listener) {
-             Totals totals = known.blank();
-             Remainder left = unlocked(listener, [&](Heartbeat& heartbeat) {
-               return sum_models(self, known, std::move(parts), {n_threads, seconds, work}, totals,
-                                 heartbeat);
-             });
-             return std::tuple(std::move(left.parts), std::move(totals), left.work_done);
-           })
-      .def("survey",
-           [](const Averaging& self, double density, std::uint64_t seed, double work,
-              const py::function& listener) {
-             Survey found = unlocked(listener, [&](Heartbeat& heartbeat) {
-               const std::unique_ptr<Position> position = least_squares_position(self);
-               return survey({*position, self.problem.rules, self.weighting.log_odds}, density,
-                             seed, work, heartbeat);
-             });
-             return std::tuple(std::move(found.peaks), std::move(found.swaps), found.work);
-           })
-      .def("sample", [](const Averaging& self, std::vector<Terms> swaps, std::vector<Terms> jumps,
-                        const Terms& landmark, int n_sweeps, const Totals& blank,
-                        const Terms& start, std::uint64_t seed, const py::function& listener) {
-        Stretch run = unlocked(listener, [&](Heartbeat& heartbeat) {
-          const std::unique_ptr<Position> position = least_squares_position(self);
-          return sample({*position, self.problem.rules, self.weighting.log_odds},
-                        {std::move(swaps), std::move(jumps)}, start, landmark, n_sweeps, seed,
-                        blank, heartbeat);
+      .def("sum_models", [](const Averaging& self, const Totals& known, Parts parts, int n_threads,
+                            double seconds, double work, const py::function& listener) {
+        Totals totals = known.blank();
+        Remainder left = unlocked(listener, [&](Heartbeat& heartbeat) {
+          return sum_models(self, known, std::move(parts), {n_threads, seconds, work}, totals,
+                            heartbeat);
         });
-        return std::tuple(std::move(run.last), to_array(run.inclusion), to_array(run.n_looks),
-                          std::move(run.visited), std::move(run.nearby), run.landmark.log_weight(),
-                          run.work);
+        return std::tuple(std::move(left.parts), std::move(totals), left.work_done);
       });
+  bind_chains(bound, [](const Averaging& self, Heartbeat& /*heartbeat*/, const auto& run) {
+    return run({*least_squares_position(self), self.problem.rules, self.weighting.log_odds});
+  });
 }
 
 }  // namespace

@@ -11,8 +11,11 @@
 #include <vector>
 
 #include "bindings/arrays.hpp"
+#include "bindings/chains.hpp"
 #include "bindings/unlocked.hpp"
+#include "glm/average.hpp"
 #include "glm/refits.hpp"
+#include "search/model_average.hpp"
 #include "stepwise/stepwise.hpp"
 
 namespace pyfastsub {
@@ -48,9 +51,39 @@ Stepper stepper_of(const GlmProblem& problem, Heartbeat& heartbeat) {
   return {problem.linear, std::make_unique<Refits>(problem, heartbeat)};
 }
 
+void bind_average(py::module_& module) {
+  py::class_<GlmAveraging> bound(module, "GlmAveraging");
+  bound
+      .def(py::init([](const GlmProblem& problem, const Array& by_size, const Array& log_odds,
+                       std::vector<Combination> estimands) {
+             return GlmAveraging{problem, to_vector(by_size), to_vector(log_odds),
+                                 std::move(estimands)};
+           }),
+           py::keep_alive<1, 2>())
+      .def("count_models",
+           [](const GlmAveraging& self) {
+             return count_models(self.problem.linear, self.max_size());
+           })
+      .def("sum_models",
+           [](const GlmAveraging& self, const Totals& known, std::vector<Subproblem> parts,
+              int n_threads, double seconds, double work, const py::function& listener) {
+             Totals totals = known.blank();
+             Remainder left = unlocked(listener, [&](Heartbeat& heartbeat) {
+               return sum_glm_models(self, std::move(parts), {n_threads, seconds, work}, totals,
+                                     heartbeat);
+             });
+             return std::tuple(std::move(left.parts), std::move(totals), left.work_done);
+           });
+  bind_chains(bound, [](const GlmAveraging& self, Heartbeat& heartbeat, const auto& run) {
+    return run(
+        {*glm_position(self, [&] { heartbeat.beat(); }), self.problem.linear.rules, self.log_odds});
+  });
+}
+
 }  // namespace
 
 void bind_glm(py::module_& module) {
+  bind_average(module);
   py::class_<Estimate>(module, "Estimate")
       .def_readonly("model", &Estimate::model)
       .def_property_readonly(

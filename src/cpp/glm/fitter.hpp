@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "glm/glm.hpp"
 #include "glm/newton.hpp"
@@ -26,24 +28,54 @@ class NewtonFitter final : public Fitter {
 
   Estimate fit(Terms sorted) override {
     last_.clear();
-    Model model = refit(std::move(sorted), kInfinity);
-    const bool has_idle_term = has_ranks() && ranks_.has_idle_term(model.terms);
+    return refit(std::move(sorted), kInfinity);
+  }
+
+  Estimate refit(Terms sorted, double bar) override {
+    const double total = problem_.null_deviance;
+    Stopping stopping = Stopping::exact(problem_.unit_deviance());
+    stopping.above = bar * total;
+    if (newton_.fit(independent_columns(sorted), last_, stopping)) {
+      newton_.take_last_step();
+    }
+    last_ = newton_.spread(newton_.coefficients());
+    const int size = size_of(sorted);
+    const bool has_idle_term = has_ranks() && ranks_.has_idle_term(sorted);
+    const double lower = newton_.lower() / total;
+    Model model{std::move(sorted), size, lower > bar ? lower : loss()};
     return {std::move(model), last_, has_idle_term, newton_.is_separated(),
             newton_.means().pearson()};
   }
 
-  Model refit(Terms sorted, double bar) override {
-    const Columns columns = independent_columns(sorted);
-    const double total = problem_.null_deviance;
-    Stopping stopping = Stopping::exact(problem_.unit_deviance());
-    stopping.above = bar * total;
-    if (newton_.fit(columns, last_, stopping)) {
-      newton_.take_last_step();
+  std::optional<std::pair<double, double>> estimate(const Combination& combination) override {
+    constexpr double kOpenVariance = 1e12;
+    const Columns& columns = newton_.columns();
+    const int size = static_cast<int>(columns.size());
+    std::vector<double> products;
+    double value = 0;
+    for (const auto& [column, factor] : combination) {
+      if (const auto found = std::ranges::find(columns, column); found != columns.end()) {
+        products.resize(size);
+        products[found - columns.begin()] = factor;
+        value += factor * last_[column];
+      }
     }
-    last_ = newton_.spread(newton_.coefficients());
-    const int size = has_ranks() ? ranks_.fit(sorted).size : static_cast<int>(columns.size());
-    return {std::move(sorted), size,
-            newton_.lower() > bar * total ? newton_.lower() / total : loss()};
+    if (products.empty()) {
+      return std::nullopt;
+    }
+    const double scale = dot(products.data(), products.data(), size);
+    std::vector<double> solution(size);
+    const Information& information = newton_.information();
+    information.to_basis(products.data());
+    solve_by(information.inverse(), size, products.data(), solution.data());
+    const double open = std::min(information.unattainable(products.data()), scale);
+    return std::pair(value, dot(products.data(), solution.data(), size) +
+                                (open > 1e-16 * scale ? kOpenVariance * open : 0));
+  }
+
+  int size_of(const Terms& sorted) override {
+    return has_ranks() ? ranks_.fit(sorted).size
+                       : static_cast<int>(linear_.columns_of(sorted).size());
   }
 
   double work() const override { return newton_.work() + ranks_.work() + in_given_order_.work(); }

@@ -1,9 +1,11 @@
 // Fits and searches logistic and Poisson models, with the instruction set that is active. The
-// other headers in this folder, but for problem.hpp and refits.hpp, are compiled once per set.
+// other headers in this folder, if they have kernels, are compiled once per set.
 #pragma once
 
 #include <functional>
 #include <memory>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/heartbeat.hpp"
@@ -15,6 +17,8 @@
 namespace pyfastsub {
 
 using Poll = std::function<void()>;
+// Of coefficients: the place of each, and its factor.
+using Combination = std::vector<std::pair<int, double>>;
 
 // Fits sets of terms. Of columns that are aliased, the later ones get 0.
 class Fitter {
@@ -25,7 +29,11 @@ class Fitter {
   virtual Estimate fit(Terms sorted) = 0;
   // Quicker for a model like the last, but its last bits depend on that one. Once the loss is
   // proven to be above `bar` it stops, and gives that lower bound as the loss.
-  virtual Model refit(Terms sorted, double bar) = 0;
+  virtual Estimate refit(Terms sorted, double bar) = 0;
+  // In the last fit, the value and its variance; or nothing if that has none of these columns. The
+  // variance of what separation leaves open is huge, but finite.
+  virtual std::optional<std::pair<double, double>> estimate(const Combination& combination) = 0;
+  virtual int size_of(const Terms& sorted) = 0;
   // So far, in the units of Worker::spend.
   virtual double work() const = 0;
 };

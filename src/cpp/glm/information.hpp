@@ -84,10 +84,13 @@ class Information {
     }
   }
 
-  // Whether some vector has these products with the basis.
-  bool is_attainable(const double* products) const {
-    return std::ranges::all_of(aliased_,
-                               [&](int column) { return std::abs(products[column]) < 1e-12; });
+  // The squares of those products with the basis that must be 0, since the column is aliased.
+  double unattainable(const double* products) const {
+    double total = 0;
+    for (const int column : aliased_) {
+      total += products[column] * products[column];
+    }
+    return total;
   }
 
  private:

@@ -28,14 +28,17 @@ class Refits final : public Fits {
   Outcome after_toggling(const Choices& model, int term) override {
     Choices other = model;
     flip(other[term]);
-    return of(terms_in(other));
+    const Terms terms = terms_in(other);
+    // A further term leaves a perfect fit as it is.
+    return other[term] == Choice::kIn && outcome().rss == 0 ? Outcome{fitter_->size_of(terms), 0}
+                                                            : of(terms);
   }
 
   double work() const override { return fitter_->work(); }
 
  private:
   Outcome of(const Terms& terms) {
-    const Model model = fitter_->refit(terms, kInfinity);
+    const Model model = fitter_->refit(terms, kInfinity).model;
     return {model.size, model.loss};
   }
 

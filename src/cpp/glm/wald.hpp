@@ -131,7 +131,7 @@ class Wald {
       std::fill_n(products, size(), 0);
       products[place_[column]] = 1;
       newton_.information().to_basis(products);
-      if (newton_.information().is_attainable(products)) {
+      if (newton_.information().unattainable(products) < 1e-24) {
         places.push_back(place_[column]);
       }
     }

@@ -41,7 +41,7 @@ class RotatingFit final : public Position {
   int width(int term) const override { return problem_.terms[term].width(); }
   double work() const override { return work_ + idle_terms_.work(); }
 
-  double attempt(const Move& move, const Choices& after) override {
+  double attempt(const Flips& move, const Choices& after) override {
     list_columns(move, after);
     const bool is_single = dropped_.size() + offered_.size() == 1;
     if (!(is_single && attempt_quickly()) && !attempt_fully()) {
@@ -278,7 +278,7 @@ class RotatingFit final : public Position {
     return has_exchanged;
   }
 
-  void list_columns(const Move& move, const Choices& after) {
+  void list_columns(const Flips& move, const Choices& after) {
     dropped_.clear();
     offered_.clear();
     added_.clear();

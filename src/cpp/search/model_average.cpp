@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "averaging/counting.hpp"
@@ -320,20 +318,12 @@ double count_models(const Problem& problem, int max_size) {
 
 Remainder sum_models(const Averaging& averaging, const Totals& known, std::vector<Subproblem> parts,
                      Budget budget, Totals& totals, Heartbeat& heartbeat) {
-  std::mutex mutex;  // protects `copies`
-  std::deque<Totals> copies;
-  const auto make_solver = [&](Worker& worker) -> Solver {
-    const std::scoped_lock lock(mutex);
-    Totals& own = copies.emplace_back(known.blank());
+  const auto make_solver = [&](Totals& own, Worker& worker) -> Solver {
     return [planner = std::make_shared<Planner>(averaging, known, own, worker)](Subproblem part) {
       planner->solve(std::move(part));
     };
   };
-  Remainder left = run_in_parallel(std::move(parts), budget, make_solver, heartbeat);
-  for (const Totals& copy : copies) {
-    totals.merge(copy);
-  }
-  return left;
+  return sum_in_parallel(std::move(parts), budget, totals, heartbeat, make_solver);
 }
 
 }  // namespace pyfastsub

@@ -20,7 +20,7 @@ from pyfastsub._runtime.types import Floats, Ints
 from pyfastsub._solvers.all_subsets import count_by_rss, shapley_shares
 from pyfastsub._solvers.subsets import SubsetProblem
 
-_ONLY_FOR_AVERAGES = {"criterion", "n_top", "max_size", "prior_inclusion", "random_state"}
+_ONLY_FOR_AVERAGES = {"family", "criterion", "n_top", "max_size", "prior_inclusion", "random_state"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -277,7 +276,7 @@ def _refit_by_likelihood(
 ) -> _Estimates:
     """Wald's intervals. Rows that the model separates determine no coefficient."""
     columns = submodel.block(np.column_stack([data.X, data.y]))[:, kept]
-    own = replace(submodel.summary(data).take(kept), X=columns)
+    own = data.with_columns(submodel.summary(data.without_rows()).take(kept), columns)
     problem = GlmProblem(own, Candidates([(0,)], [tuple(range(len(kept)))], [()], [()], [0], []))
     working = WorkingSample(sample, data, predictor := problem.predictor([0]))
     summary = submodel.summary(working.whole).take(kept)

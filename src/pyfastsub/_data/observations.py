@@ -1,6 +1,6 @@
 """The rows of a logistic or Poisson model, which no summary can stand in for."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +36,10 @@ class Observations(QRSummary):
             weights=np.ones(len(y)) if rows.weights is None else rows.weights[at],
             offset=rows.offset(at),
         )
+
+    def with_columns(self, summary: QRSummary, X: Floats) -> Self:
+        """The same rows, with these columns and their summary."""
+        return replace(self, **_summary_fields(summary), X=X)
 
     def without_rows(self) -> QRSummary:
         return QRSummary(**_summary_fields(self))

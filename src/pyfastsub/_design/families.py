@@ -52,7 +52,7 @@ class Family:
         if self.is_gaussian:
             return predictor
         with np.errstate(over="ignore"):
-            return expit(predictor) if self.name == "binomial" else np.exp(predictor)  # type: ignore[no-any-return]
+            return expit(predictor) if self.name == "binomial" else np.exp(predictor)
 
     def link(self, mean: Floats) -> Floats:
         if self.is_gaussian:
@@ -98,7 +98,7 @@ class Family:
             are_shares = not ((y < 0) | (y > 1)).any()
             if are_shares and classes is None:
                 classes = np.array([0, 1], int if (y % 1 > 0).any() else array.dtype)
-            if np.isinf(y).any() or (are_shares and np.array_equal(classes, [0, 1])):
+            if np.isinf(y).any() or (are_shares and np.array_equal(np.asarray(classes), [0, 1])):
                 return y, replace(self, classes=classes)
         labels = Labels.of(array, name)
         spellings = [built_in(value) for value in labels.values]

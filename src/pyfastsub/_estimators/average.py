@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from pyfastsub._data.sample import Sample
 from pyfastsub._data.splits import generator
 from pyfastsub._design import Design
+from pyfastsub._estimators import families
 from pyfastsub._estimators.base import LinearModel
 from pyfastsub._estimators.declarations import estimator, fit_of, fitted, setting
 from pyfastsub._estimators.fitted import Averaging, Fit, Submodel, Training
@@ -30,10 +31,13 @@ from pyfastsub._runtime.parameters import (
 )
 from pyfastsub._runtime.progress import Progress
 from pyfastsub._runtime.types import Floats
+from pyfastsub._runtime.warning import warn
 from pyfastsub._selection.criteria import LIKELIHOOD_CRITERIA, Criteria
 from pyfastsub._selection.subset_paths import dependencies_in, subset_columns
 from pyfastsub._solvers.averaging import Average, Models
 from pyfastsub._solvers.candidates import check_conflicts, check_requires
+from pyfastsub._solvers.glm import GlmProblem, pose
+from pyfastsub._solvers.glm_models import GlmModels
 from pyfastsub._solvers.linear_models import LinearModels
 from pyfastsub._solvers.priors import apply_prior, check_prior
 from pyfastsub._solvers.sampling import sample_models
@@ -41,6 +45,8 @@ from pyfastsub._solvers.subsets import SubsetProblem
 from pyfastsub._solvers.summing import sum_models
 
 _STDERR, _CONDITIONAL_COEF, _CONDITIONAL_STDERR = range(3)
+_NEGLIGIBLE_WEIGHT = 1e-12
+_OPEN_STDERR = 1e5  # the core gives 1e6 to what a separated model leaves open
 
 
 def _by_term(fit: Fit, values: Floats, name: str) -> pd.Series:
@@ -69,8 +75,8 @@ def _top_models(
     value = criteria.likelihood(name, top.sizes, top.unexplained)
     log_fit = models.log_fit(top.sizes, top.unexplained)  # finite even for perfect fits
     columns = {
-        **{title: described[title] for title in ("size", "rss", "r2")},
-        "df": top.sizes + criteria.centred + 1,
+        **{title: described[title] for title in described if title not in ("rank", "terms")},
+        "df": criteria.n_parameters(top.sizes).astype(np.intp),
         "loglik": (criteria.penalty(name, top.sizes) - value) / 2,
         name: value,
         "delta": 2 * (log_fit[0] - log_fit),
@@ -78,6 +84,12 @@ def _top_models(
         "cumulative_weight": np.minimum(average.weights.cumsum(), 1),
     }
     return {"terms": described["terms"]} | {title: own.tolist() for title, own in columns.items()}
+
+
+def _left_open(design: Design, stderr: Floats, separated_share: float) -> list[str]:
+    """The terms to which separated models give a huge variance. `stderr` is per spread."""
+    is_open = stderr > _OPEN_STDERR * np.sqrt(separated_share)
+    return [term.name for term in design.terms if is_open[list(term.columns)].any()]
 
 
 @estimator
@@ -89,12 +101,15 @@ class ModelAverage(LinearModel):
 
     A set of terms in which one adds nothing is the smaller model, and counts once. A saturated
     model has weight 0. Perfect fits share all the weight, in proportion to exp(-penalty / 2).
-    `coef_` is the weighted mean over the models, with 0 where one leaves a column out.
+    `coef_` is the weighted mean over the models, with 0 where one leaves a column out. Other
+    families are averaged on the link's scale, and take a fit for each model: the sum is exact up
+    to about 100,000 models of 1,000 rows.
 
     Parameters
     ----------
     criterion : "auto", "bic", "aic", "aicc", "ebic" or "ebicc", default "auto"
         "auto" is "bic" with at least five rows per candidate column, and else "ebicc".
+    {family}
     n_top : int, default 10
         The length of `top_models_`.
     max_size : int, optional
@@ -140,6 +155,7 @@ class ModelAverage(LinearModel):
 
     criterion: str = setting("auto", one_of("auto", *LIKELIHOOD_CRITERIA))
     _: KW_ONLY
+    family: str = setting("gaussian", families.check_family)
     n_top: int = setting(10, check_count)
     max_size: int | None = setting(None, integer(0))
     prior_inclusion: Any = setting(None, check_prior)
@@ -162,6 +178,8 @@ class ModelAverage(LinearModel):
     top_models_ = fitted(lambda fit: pd.DataFrame(fit.details.top_models))
     criterion_ = fitted(lambda fit: fit.details.criterion)
     dependencies_ = fitted(lambda fit: fit.details.dependencies)
+    classes_, predict_proba = families.classes, families.predict_proba
+    decision_function = families.decision_function
 
     def conf_int(self, level: float = 0.95, *, conditional: bool = False) -> pd.DataFrame:
         """The `lower` and `upper` limits, the intercept first: `coef_` and a normal quantile of
@@ -193,7 +211,7 @@ class ModelAverage(LinearModel):
         """The problem, and each candidate's prior log odds."""
         rules = self.include, self.exclude, self.hierarchy, self.requires, self.conflicts
         candidates, log_odds = apply_prior(design, self.prior_inclusion, *rules)
-        return SubsetProblem(sample.whole, candidates), log_odds
+        return pose(sample.whole, candidates), log_odds
 
     def _allowance(self, label: str) -> Allowance:
         bar = Progress(self.progress, label)
@@ -219,7 +237,9 @@ class ModelAverage(LinearModel):
         criteria = Criteria.of(problem)
         name = criteria.resolve(self.criterion)
         scoring = criteria.scoring(name, problem.largest_size(self.max_size))
-        models = LinearModels.of(problem, scoring, log_odds)
+        models = (GlmModels if isinstance(problem, GlmProblem) else LinearModels).of(
+            problem, scoring, log_odds
+        )
         average = self._average(models)
 
         coef, intercept, estimates = models.unscale(average)
@@ -229,7 +249,11 @@ class ModelAverage(LinearModel):
             error = problem.candidates.by_design_term(design, error)
         top_models = _top_models(design, models, criteria, name, average)
         dependencies = dependencies_in(design, problem)
-        details = Averaging(name, inclusion, top_models, dependencies, estimates, error)
+        separating = None
+        if (share := models.separated_share(average)) > _NEGLIGIBLE_WEIGHT:
+            separating = _left_open(design, estimates[_STDERR, :-1] * whole.spread, share)
+            warn(families.separation_note(separating, is_average=True), families.SeparationWarning)
+        details = Averaging(name, inclusion, top_models, dependencies, estimates, error, separating)
         if dependencies and not problem.core.basis.is_wide:
             submodel = Submodel(design, np.flatnonzero(inclusion).tolist())
             span = submodel.span(submodel.summary(whole))
@@ -244,7 +268,8 @@ class ModelAverage(LinearModel):
             "weight of the best model": f"{weights[0]:.3g}",
             f"weight of the best {len(weights)}": f"{sum(weights):.3g}",
         }
-        notes = dependency_notes(fit.details.dependencies)
+        ratios, notes = families.describe(fit, {k: v[0] for k, v in fit.details.top_models.items()})
+        notes += dependency_notes(fit.details.dependencies)
         if (error := fit.details.inclusion_error) is not None:
             facts["sampled, with inclusion to within"] = f"{error.max():.2g}"
         if (estimates := fit.details.estimates) is None:
@@ -252,6 +277,7 @@ class ModelAverage(LinearModel):
             return facts, {"inclusion": inclusion}, notes
         stderr, conditional_coef, conditional_stderr = estimates
         columns = {
+            **ratios,
             "stderr": stderr,
             "inclusion": inclusion,
             "conditional_coef": conditional_coef,

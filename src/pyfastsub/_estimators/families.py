@@ -1,6 +1,6 @@
 """What the estimators that take a `family` have for logistic and Poisson models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -54,13 +54,13 @@ def _classes(fit: Fit) -> Any:
 classes = fitted(_classes)
 
 
-@available_if(_is_binomial)
+@available_if(_is_binomial)  # type: ignore[untyped-decorator]
 def decision_function(self: Any, X: Any) -> Any:
     """The log odds of `classes_[1]` in each row."""
     return fit_of(self).predict(X)
 
 
-@available_if(_is_binomial)
+@available_if(_is_binomial)  # type: ignore[untyped-decorator]
 def predict_proba(self: Any, X: Any) -> Floats:
     """The probability of each of `classes_`, in columns."""
     fit = fit_of(self)
@@ -86,7 +86,7 @@ def score(family: Family, y: Floats, predictor: Floats, weights: Floats | None) 
     """The accuracy of a binomial model, and the share of a Poisson deviance that is explained."""
     if family.name == "binomial":
         return float(np.average(np.where(predictor > 0, y, 1 - y), weights=weights))
-    null = np.full(len(y), family.link(np.average(y, weights=weights)))
+    null = family.link(np.full(len(y), np.average(y, weights=weights)))
     own, total = (
         np.average(family.deviance(y, each), weights=weights) for each in (predictor, null)
     )
@@ -98,26 +98,29 @@ def refuse_unless_gaussian(model: Any, what: str, cure: str) -> None:
         raise ValueError(f"{what} is for least squares, not for family={name!r}. {cure}")
 
 
-def separation_note(terms: Sequence[str]) -> str:
+def separation_note(terms: Sequence[str], *, is_average: bool = False) -> str:
     cause = listing(map(repr, terms)) if terms else "the intercept"
+    who = "Some models that have weight are" if is_average else "The chosen model is"
     return (
-        f"The model is separated: with {cause} it fits some rows exactly, so its deviance is only "
-        "approached as coefficients grow without end. The choice stands, but those coefficients "
-        "mean nothing. Join rare levels, or exclude such terms."
+        f"{who} separated: with {cause}, some rows are fitted ever better as coefficients grow "
+        "without end. Models are still ranked rightly, by the limit of their deviance, but those "
+        "coefficients mean nothing. Join rare levels, or exclude such terms."
     )
 
 
-def describe(fit: Fit, dispersion: float | None, size: int) -> tuple[dict[str, Floats], list[str]]:
-    """For a summary: the ratios beside `coef_`, and notes."""
+def describe(fit: Fit, figures: Mapping[str, Any]) -> tuple[dict[str, Floats], list[str]]:
+    """For a summary: the ratios beside `coef_`, and notes. `figures` are the best model's."""
     family, notes = fit.design.family, []
     if family.is_gaussian:
         return {}, []
     if family.classes is not None:
         other, event = family.classes.tolist()
         notes.append(f"The coefficients are log odds of {event!r} against {other!r}.")
-    freedom = fit.training.n_rows - fit.training.has_intercept - size
-    is_large = dispersion is not None and dispersion > _CLEAR_DISPERSION
-    if is_large and chdtrc(freedom, (dispersion or 0) * freedom) < _CLEAR_P_VALUE:
+    if fit.details.separating is not None:
+        notes.append(separation_note(fit.details.separating, is_average=fit.path is None))
+    dispersion = figures.get("dispersion", 0)
+    freedom = fit.training.n_rows - fit.training.has_intercept - figures["size"]
+    if dispersion > _CLEAR_DISPERSION and chdtrc(freedom, dispersion * freedom) < _CLEAR_P_VALUE:
         notes.append(
             f"There is clear overdispersion: the variance is {dispersion:.3g} times what the "
             f"{family.name} family assumes. The criteria then favour too many terms, and standard "

@@ -230,6 +230,7 @@ class Averaging:
     dependencies: Dependencies
     estimates: Floats | None = None
     inclusion_error: Floats | None = None  # None where the sum is exact
+    separating: list[str] | None = None  # the terms to blame, if separated models have weight
 
 
 @dataclass(frozen=True, eq=False)

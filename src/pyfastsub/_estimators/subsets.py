@@ -291,11 +291,9 @@ class SubsetModel(TransformerMixin, LinearModel):
         measures = "rss", "r2", "deviance", "d2", "dispersion", criterion or "bic"
         shown = "size", *["rank"] * is_runner_up, *measures, "cv_mse", "cv_deviance", "cv_se"
         facts = {"chosen by": criterion or "size", **fit.path.chosen(*shown)}
-        columns, notes = families.describe(fit, facts.get("dispersion"), facts["size"])
+        columns, notes = families.describe(fit, facts)
         note = "Selection invalidates p-values, so none are shown. valid_intervals allows for it"
         note += ", and ols() gives the classical ones." if fit.design.family.is_gaussian else "."
-        if fit.details.separating is not None:
-            notes.append(families.separation_note(fit.details.separating))
         notes += dependency_notes(fit.details.dependencies)
         if borrowed := [name for name, _ in fit.design.borrowed_by(fit.terms)]:
             notes.append(

@@ -171,7 +171,7 @@ class DevianceCriteria(Criteria):
         return unexplained * self.tss - self.log_weight + self.penalty(name, sizes)
 
     def n_parameters(self, sizes: Ints) -> Floats:
-        return sizes + float(self.centred)
+        return np.asarray(sizes + self.centred, np.float64)
 
     def scoring(self, name: str, max_size: int) -> Scoring:
         if name not in _DEVIANCE_CRITERIA:

@@ -17,6 +17,10 @@ _ALL_BUT_ROUNDING = 1 - 1e-12
 class Models(Protocol):
     """The models to average, in a form that can be pickled."""
 
+    @property
+    def work_per_flip(self) -> float:
+        """Roughly, for a chain."""
+
     def core(self) -> _core.Averaging: ...
 
     def whole(self) -> Parts:

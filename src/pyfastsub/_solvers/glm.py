@@ -67,17 +67,19 @@ class GlmProblem(SubsetProblem):
 
     def fit(self, models: Sequence[Sequence[int]]) -> Subsets:
         estimates = self._estimates(models)
-        coefficients = self.on_data(np.array([estimate.coefficients for estimate in estimates]))
+        coefficients = self._on_data(np.array([estimate.coefficients for estimate in estimates]))
         sizes = np.array([estimate.model.size for estimate in estimates])
         return Subsets(sizes, coefficients, np.array([e.model.loss for e in estimates]), models)
 
-    def on_data(self, coefficients: Floats) -> Floats:
-        """From the core's coefficients to those of `Observations`, in the last axis."""
-        slopes, width = coefficients[..., :-1] * self._scales, self.summary.n_columns
-        intercept = coefficients[..., -1] - slopes @ self._extended.mean[:-1]
+    def estimands(self) -> list[list[tuple[int, float]]]:
+        """Each coefficient on the data's scale, and the intercept, from those of the core."""
+        scales, width = self._scales.tolist(), self.summary.n_columns
+        slopes = [[(column, scales[column])] for column in range(width)]
         for place, columns in enumerate(self._sums, width):
-            slopes[..., list(columns)] += slopes[..., place, None]
-        return np.concatenate([slopes[..., :width], intercept[..., None]], axis=-1)
+            for column in columns:
+                slopes[column].append((place, scales[place]))
+        intercept = np.append(-self._scales * self._extended.mean[:-1], 1)
+        return [*slopes, list(enumerate(intercept.tolist()))]
 
     def measures(self, subsets: Subsets) -> dict[str, Any]:
         estimates, data = self._estimates(subsets.terms), self.summary
@@ -149,6 +151,14 @@ class GlmProblem(SubsetProblem):
         rows, weights = data.working(self.predictor(terms), _LEAST_WORKING_WEIGHT)
         summary = QRSummary.from_rows(rows, weights, data.centred)
         return SubsetProblem(summary, self.candidates)
+
+    def _on_data(self, coefficients: Floats) -> Floats:
+        """From the core's coefficients, in rows, to those of `Observations`."""
+        slopes, width = coefficients[:, :-1] * self._scales, self.summary.n_columns
+        intercept = coefficients[:, -1] - slopes @ self._extended.mean[:-1]
+        for place, columns in enumerate(self._sums, width):
+            slopes[:, list(columns)] += slopes[:, place, None]
+        return np.column_stack([slopes[:, :width], intercept])
 
     def _estimates(self, models: Sequence[Sequence[int]]) -> list[_core.Estimate]:
         keys = list(map(tuple, models))

@@ -37,6 +37,10 @@ class LinearModels:
         slope = scoring.slope[scoring.offset < np.inf]
         return cls(problem, scoring, -scoring.unit / 2 * np.log(slope), log_odds)
 
+    @property
+    def work_per_flip(self) -> float:
+        return 1000
+
     def core(self) -> _core.Averaging:
         summary, (on_intercept, borrowed) = self.problem.summary, self.problem.loadings()
         weighting = -self.scoring.unit / 2, self.by_size, self.log_odds
@@ -63,6 +67,9 @@ class LinearModels:
         estimates[:, :-1] *= summary.inverse_norm
         estimates[1, -1] = intercept
         return coef, float(intercept), estimates
+
+    def separated_share(self, average: Average) -> float:
+        return 0
 
     def good_models(self, n_top: int, allowance: Allowance) -> list[tuple[float, list[int]]]:
         search = Allowance(Progress(False, ""), allowance.n_jobs, work=_SEARCH_WORK)

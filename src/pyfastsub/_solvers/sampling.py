@@ -119,7 +119,9 @@ def sample_models(models: Models, n_top: int, allowance: Allowance, seed: int) -
     rounds: list[_Round] = []
     visited: list[_core.Totals] = []
     target = _USUAL_ERROR if chains.seconds == math.inf else _LEAST_ERROR
-    fewest = max(_FEWEST_SWEEPS, _FEWEST_FLIPS // blank.terms.shape[1])
+    # Where each flip is a long fit, a wide error is better than an hour's wait.
+    n_flips = min(_FEWEST_FLIPS, int(_WORK / (16 * _N_CHAINS * models.work_per_flip)))
+    fewest = max(_FEWEST_SWEEPS, n_flips // blank.terms.shape[1])
     nearby, n_sweeps, n_burnt = blank, fewest, 0
     while True:
         used, task = chains.share_used, (*shortcuts, n_sweeps, leaders.blank())
