@@ -25,9 +25,12 @@ def find_terms(terms: Sequence[Term], wanted: Any, parameter: str) -> tuple[int,
     """The sorted positions of the wanted terms: None, or one or several names or positions."""
     if wanted is None:
         return ()
+    return _find_among({term.name: i for i, term in enumerate(terms)}, wanted, parameter)
+
+
+def _find_among(positions: dict[str, int], wanted: Any, parameter: str) -> tuple[int, ...]:
     if isinstance(wanted, str) or not isinstance(wanted, Iterable):
-        wanted = [wanted]
-    positions = {term.name: i for i, term in enumerate(terms)}
+        wanted = [] if wanted is None else [wanted]
     return tuple(sorted({_find_term(positions, item, parameter) for item in wanted}))
 
 
@@ -86,8 +89,9 @@ def _assign_groups(terms: Sequence[Term], groups: Any) -> dict[int, str]:
     if not isinstance(groups, Mapping) or not all(isinstance(name, str) for name in groups):
         raise ValueError(f"terms must be a dict such as {{'name': ['a', 'b']}}, not {groups!r}.")
     group_of: dict[int, str] = {}
+    positions = {term.name: i for i, term in enumerate(terms)}
     for name, wanted in groups.items():
-        members = find_terms(terms, wanted, f"terms[{name!r}]")
+        members = _find_among(positions, wanted, f"terms[{name!r}]")
         if not members:
             raise ValueError(f"terms[{name!r}] is empty. List its columns, or remove it.")
         for i in members:
