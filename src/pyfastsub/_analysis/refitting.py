@@ -88,10 +88,8 @@ class OwnRefitter:
     def errors(self, train: Ints, test: Ints) -> tuple[Any, Floats]:
         """The model fitted on the rows `train` of X, and the deviance of each row of `test`."""
         model, rows = self._fit(train, None)
-        block = rows.block(index := self.usable.searchsorted(test))
-        if not np.isfinite(block).all():
-            rows.explain_non_finite()
-        predictor = block[:, :-1] @ model.coef_ + model.intercept_ + rows.offset(index)
+        index = self.usable.searchsorted(test)
+        predictor = rows.times(index, model.coef_) + model.intercept_ + rows.offset(index)
         return model, rows.target.family.deviance(rows.y(index), predictor)
 
     def _fit(self, train: Ints, counts: Ints | None) -> tuple[Any, Rows]:

@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 
 from pyfastsub import _core
 from pyfastsub._runtime.caching import cached_property
-from pyfastsub._runtime.types import Floats, Ints
+from pyfastsub._runtime.types import Bools, Floats, Ints
 
 # Columns are dependent if one lies within this share of its own norm from the span of the others.
 RANK_TOLERANCE = 1e-12
@@ -79,7 +79,7 @@ class QRSummary:
         def lowest_bit(columns: Ints) -> Floats:
             origin, offset, norm = moments[:, columns]
             steps = rows[:, columns] * norm / (1 if weights is None else np.sqrt(weights)[:, None])
-            return np.asarray(_lowest_bit(origin + (offset + steps)).min(axis=0))
+            return np.asarray(lowest_bits(origin + (offset + steps)).min(axis=0))
 
         summary = cls(len(rows), total_weight, centred, moments, root, log_weight)
         return summary._knowing(gram)._without_rounding(lowest_bit)
@@ -174,6 +174,12 @@ class QRSummary:
         lowest_bit = None if self.lowest_bit is None else self.lowest_bit[kept]
         return replace(self, moments=moments, root=root, exact=exact, lowest_bit=lowest_bit)
 
+    def without(self, columns: Bools) -> Self:
+        """With these of the columns [X y] made constant."""
+        moments = self.moments.copy()
+        moments[2, columns] = 0
+        return replace(self, moments=moments, root=_compress(self.root * ~columns))
+
     def with_sums(self, sums: Sequence[Sequence[int] | Ints]) -> Self:
         """With a further column of X for each of these sums. The root gains no rows."""
         root, moments = np.zeros((len(self.root), len(sums))), np.zeros((3, len(sums)))
@@ -232,16 +238,12 @@ class QRSummary:
             (lowest_bit < 1) & (size * 2.0**-25 <= lowest_bit) & (lowest_bit <= size * 2.0**-22)
         )
         is_noise = (norm > 0) & (is_float32 | (norm < size * (_ROUNDING * root_weight)))
-        if not is_noise.any():
-            return self
-        moments = self.moments.copy()
-        moments[2, is_noise] = 0
-        return replace(self, moments=moments, root=_compress(self.root * ~is_noise), exact=self)
+        return replace(self.without(is_noise), exact=self) if is_noise.any() else self
 
     def _known_lowest_bit(self) -> Floats:
         """`lowest_bit`, with that of the constants. Infinite where it was not looked for."""
         lowest_bit = np.inf if self.lowest_bit is None else self.lowest_bit
-        return np.where(self.norm == 0, _lowest_bit(self.mean), lowest_bit)
+        return np.where(self.norm == 0, lowest_bits(self.mean), lowest_bit)
 
     def _knowing(self, gram: Floats | None) -> Self:
         if gram is not None:
@@ -249,7 +251,7 @@ class QRSummary:
         return self
 
 
-def _lowest_bit(values: Floats) -> Floats:
+def lowest_bits(values: Floats) -> Floats:
     fraction, exponent = np.frexp(values)
     digits = np.ldexp(fraction, 53).astype(np.int64)
     bit: Floats = np.ldexp(digits & -digits, exponent - 53)

@@ -63,6 +63,11 @@ class Sample:
         """Divide the rows into the folds that `cv` describes."""
         rows = self.rows
         self.splits = make_splits(cv, random_state, rows.n_given, rows.kept, self._given)
+        self._summarise_parts()
+
+    def _summarise_parts(self) -> None:
+        """Where the folds' summaries can be merges, read the parts that they are merged from."""
+        rows = self.rows
         can_merge = rows.target.family.is_gaussian and not (self.is_wide or rows.has_transforms)
         if not can_merge or any(s.train is not None for s in self.splits):
             return

@@ -1,6 +1,6 @@
 """Computes design columns for any rows of a table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,11 @@ import numpy as np
 from pyfastsub._design.coding import Coding, Part, Product
 from pyfastsub._design.filling import GapCopier, Observed, as_columns, filled, observe
 from pyfastsub._design.formula import Variable, inputs_of
-from pyfastsub._design.numbers import Index, NumberCopier, read_rows
+from pyfastsub._design.numbers import Index, NumberCopier, read_blocks, read_rows
+from pyfastsub._design.tables import SparseTable
 from pyfastsub._design.variables import VariableReader
-from pyfastsub._runtime.types import Bools, Floats
+from pyfastsub._runtime.caching import cached_property
+from pyfastsub._runtime.types import Bools, Floats, Ints
 
 
 class Columns:
@@ -37,7 +39,7 @@ class Columns:
             places, targets, copied = places[plain], targets[plain], inputs[plain]
         if coding.means and not reader.is_training:
             self._to_fill = targets, np.ravel([coding.means[i] for i in copied.tolist()])
-        self._copier = NumberCopier(reader.table, places, targets)
+        self._copies = places, targets
         variables = dict.fromkeys(part.variable for p in products for part in p.parts)
         self._inputs = inputs, variables
         self._gap_copier = None
@@ -56,6 +58,19 @@ class Columns:
             and (not all(shares) or codes.max(initial=0) == len(shares))
         }
         self.has_unseen = bool(self._shares)
+
+    @cached_property
+    def sparse(self) -> Any:
+        """The columns as `SparseTable.by_columns`, or None unless they are those of a sparse X."""
+        table, places = self.reader.table, self._copies[0]
+        if not isinstance(table, SparseTable) or self._products or self.coding.means:
+            return None
+        is_all = np.array_equal(places, np.arange(len(table.names)))
+        return table.by_columns if is_all else SparseTable(table.data[:, places]).by_columns
+
+    @cached_property
+    def _copier(self) -> NumberCopier:
+        return NumberCopier(self.reader.table, *self._copies)
 
     def write(self, rows: Index, out: Floats) -> None:
         """Fills the first columns of `out` for these rows of the table."""
@@ -100,6 +115,12 @@ class Columns:
             )
 
         return Observed.side_by_side(found.get(v) or computed(v) for v in self.coding.indicated)
+
+    def blocks(self, rows: Ints | None, width: int) -> Iterable[tuple[int, Any]]:
+        """As `read_blocks`, but sparse columns come as one sparse block."""
+        if self.sparse is None:
+            return read_blocks(self.write, self.reader.table, rows, width)
+        return [(0, self.sparse if rows is None else self.sparse[rows])]
 
     def are_unseen(self, rows: Index) -> Any:
         """A mask of those of these rows that hold a level that training did not see."""

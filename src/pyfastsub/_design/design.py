@@ -14,7 +14,6 @@ from pyfastsub._design.expressions import Expression, State
 from pyfastsub._design.families import GAUSSIAN, Family
 from pyfastsub._design.formula import Formula, Variable, inputs_of
 from pyfastsub._design.lazy import header_of, map_rows, select_columns
-from pyfastsub._design.numbers import read_blocks
 from pyfastsub._design.response import check_one_response, left_side, pair_with_rows, read_offset
 from pyfastsub._design.rows import Rows
 from pyfastsub._design.tables import Table, as_table, is_lazy
@@ -117,8 +116,8 @@ class Design:
         if len(prediction):
             columns = Columns(self.coding, reader, wanted)
             with np.errstate(invalid="ignore", over="ignore"):
-                for start, block in read_blocks(columns.write, table, rows, len(coef)):
-                    prediction[start : start + len(block)] = block @ coef + intercept
+                for start, block in columns.blocks(rows, len(coef)):
+                    prediction[start : start + block.shape[0]] = block @ coef + intercept
                 if (shift := read_offset(reader, offsets)) is not None:
                     prediction += shift if rows is None else shift[rows]
             if not np.isfinite(prediction).all():

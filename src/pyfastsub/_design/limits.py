@@ -22,6 +22,20 @@ def check_size(n_rows: int, n_columns: int, cause: str, most_columns: int = MOST
         )
 
 
+def check_sparse_size(n_rows: int, n_columns: int, stays_sparse: bool) -> None:
+    if n_columns > MOST_SPARSE_COLUMNS:
+        raise ValueError(
+            f"The design is too large: X is sparse with {n_columns:,} columns, and the limit is "
+            f"{MOST_SPARSE_COLUMNS:,}. Drop the empty or rare ones."
+        )
+    if not stays_sparse:
+        cause = (
+            f"X is sparse, but all its {n_columns:,} columns are made dense. Only Lasso keeps "
+            "them sparse, unless it has terms, an alpha of 0 or missing='fill'"
+        )
+        check_size(n_rows, n_columns, cause, MOST_SPARSE_COLUMNS)
+
+
 def check_basis(parameter: str, width: Any, n_rows: int, least: int = 1) -> None:
     if not isinstance(width, Integral) or not least <= int(width) <= MOST_BASIS_COLUMNS:
         shown = repr(width) if isinstance(width, int | float | str) else "a column or a list"

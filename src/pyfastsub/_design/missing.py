@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pyfastsub._design.numbers import NumberCopier, read_blocks
-from pyfastsub._design.tables import Table
+from pyfastsub._design.tables import SparseTable, Table
 from pyfastsub._design.wording import listing
 from pyfastsub._runtime.types import Bools, Floats, Ints
 
@@ -70,6 +70,8 @@ def count_missing(
             ):
                 counter.update({names[j]: int(found[j]) for j in np.flatnonzero(found)})
 
+    if isinstance(table, SparseTable):
+        numeric = table.not_all_finite(numeric)
     names = [table.names[column] for column in numeric]
     copier = NumberCopier(table, np.array(numeric, np.intp), np.arange(len(numeric)))
     for start, block in read_blocks(copier.write, table, rows, len(numeric)):

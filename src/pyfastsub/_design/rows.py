@@ -75,6 +75,30 @@ class Rows:
         out[:, -1] = y
         return out
 
+    @property
+    def sparse(self) -> Any:
+        """The design for every row of X, if it is made of the columns of a sparse X."""
+        return self._columns.sparse
+
+    def sparse_rows(self, index: Ints | None) -> tuple[Any, Floats, Any]:
+        """`sparse`, y, and a weight for every row of X: 0 unless it is among these, or counts."""
+        index = np.arange(self.n_rows) if index is None else index
+        weights = np.ones(len(index)) if self.weights is None else self.weights[index]
+        y = self.target.less_offset(slice(None))
+        return self.sparse, y, np.bincount(np.asarray(self._in_table(index)), weights, len(y))
+
+    def times(self, index: Ints, coef: Floats) -> Floats:
+        """The product of these rows' design with `coef`."""
+        if self.sparse is None:
+            values = self.block(index)
+            design = values[:, :-1]
+        else:
+            design = self.sparse[self._in_table(index)]
+            values = design.data
+        if not np.isfinite(values).all():
+            self.explain_non_finite()
+        return np.asarray(design @ coef)
+
     def take(self, index: Ints, counts: Ints | None = None) -> "Rows":
         """These rows as if they were all that the user gave, with weights times `counts`.
 

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from pyfastsub._design.labels import Labels, nested_values_error
 from pyfastsub._design.wording import listing
+from pyfastsub._runtime.caching import cached_property
 from pyfastsub._runtime.types import Ints
 
 # Up to this many rows, converting a data frame whole beats visiting its columns one by one.
@@ -59,12 +60,40 @@ class _Array(Table):
         return self.data, columns
 
     def vector(self, column: int) -> Any:
-        if sparse.issparse(self.data):
-            return self.data[:, [column]].toarray()[:, 0]
         return self.data[:, column]
 
     def select(self, columns: list[int]) -> Any:
         return self.data[:, columns]
+
+
+class SparseTable(_Array):
+    """Compressed by rows or by columns. The other form is made if it is needed."""
+
+    @cached_property
+    def by_columns(self) -> Any:
+        """In float64, with no entry repeated. It may share X's arrays."""
+        columns = sparse.csc_array(self.data)
+        if not columns.has_canonical_format:
+            columns = columns.copy()
+            columns.sum_duplicates()
+        positions = (np.asarray(each, np.int32) for each in (columns.indices, columns.indptr))
+        return sparse.csc_array((np.asarray(columns.data, np.float64), *positions), columns.shape)
+
+    @cached_property
+    def _by_rows(self) -> Any:
+        return self.data.tocsr()
+
+    def matrix(self, columns: Ints) -> tuple[Any, Ints]:
+        return self._by_rows, columns
+
+    def vector(self, column: int) -> Any:
+        return self.by_columns[:, [column]].toarray()[:, 0]
+
+    def not_all_finite(self, columns: list[int]) -> list[int]:
+        """Those of these columns that hold NaN or infinity."""
+        matrix = self.by_columns
+        found = matrix.indptr.searchsorted(np.flatnonzero(~np.isfinite(matrix.data)), "right") - 1
+        return list(filter(set(found.tolist()).__contains__, columns))
 
 
 class _Frame(Table):
@@ -177,7 +206,9 @@ def as_table(X: Any) -> Table:
         )
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported: X must hold real numbers.")
-    return _Array(array.tocsr() if sparse.issparse(array) else array)
+    if sparse.issparse(array):
+        return SparseTable(array if array.format == "csc" else array.tocsr())
+    return _Array(array)
 
 
 def as_array(values: Any) -> Any:

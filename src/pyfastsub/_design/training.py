@@ -10,7 +10,7 @@ from pyfastsub._design.design import Design
 from pyfastsub._design.families import GAUSSIAN, Family
 from pyfastsub._design.formula import Formula, inputs_of, parse_formula
 from pyfastsub._design.lazy import header_of
-from pyfastsub._design.limits import MOST_SPARSE_COLUMNS, check_size
+from pyfastsub._design.limits import check_sparse_size
 from pyfastsub._design.partitioned import PartitionedRows
 from pyfastsub._design.rows import Rows
 from pyfastsub._design.tables import Table, as_table, is_lazy
@@ -30,6 +30,7 @@ def read_training_data(
     fit_intercept: bool = True,
     n_threads: int = 1,
     family: Family = GAUSSIAN,
+    keeps_sparse: bool = False,
 ) -> tuple[Design, Rows | PartitionedRows]:
     """Checks the training data, and returns its design and the rows that count.
 
@@ -39,9 +40,7 @@ def read_training_data(
     if missing not in ("raise", "drop", "fill"):
         raise ValueError(f'missing must be "raise", "drop" or "fill", not {missing!r}.')
     if sparse.issparse(X) and X.ndim == 2 and formula is None:
-        n_rows, width = X.shape
-        cause = f"X is sparse, but all its {width:,} columns are made dense"
-        check_size(n_rows, width, cause, MOST_SPARSE_COLUMNS)
+        check_sparse_size(X.shape[0], X.shape[1], keeps_sparse)
     table = header_of(X) if is_lazy(X) else as_table(X)
     parsed = _read_header(table, formula, fit_intercept)
     rows: Rows | PartitionedRows

@@ -235,6 +235,10 @@ class LinearModel(RegressorMixin, BaseEstimator):
     def _validates(self) -> bool:
         return getattr(self, "cv", None) is not None or self._fixed_by() is None
 
+    def _keeps_sparse(self) -> bool:
+        """Whether a sparse X that is too large to be made dense can be fitted."""
+        return False
+
     # The steps of a fit
 
     def _forget(self) -> None:
@@ -281,6 +285,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
             fit_intercept=centred,
             n_threads=n_threads,
             family=Family(getattr(self, "family", "gaussian")),
+            keeps_sparse=self._keeps_sparse(),
         )
         if isinstance(rows, PartitionedRows):
             return design, PartitionedSample(rows, centred, n_threads, groups)

@@ -49,7 +49,11 @@ def plot_diagnostics(
             predictor, residuals, leverage, 1, names, max_labels, ax, "Pearson residual"
         )
     line = np.append(-fit.coef, 1)
-    errors = np.concatenate([block @ line for block, _ in blocks_of(rows)]) - fit.intercept
+    if rows.sparse is None:
+        errors = np.concatenate([block @ line for block, _ in blocks_of(rows)]) - fit.intercept
+    else:
+        every = np.arange(rows.n_rows)
+        errors = rows.y(every) - rows.offset(every) - rows.times(every, fit.coef) - fit.intercept
     if not np.isfinite(errors).all():
         rows.explain_non_finite()
     response, scales = rows.y(slice(None)), 1 if rows.weights is None else np.sqrt(rows.weights)
