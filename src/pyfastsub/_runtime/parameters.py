@@ -51,12 +51,12 @@ def number(minimum: float, maximum: float = math.inf) -> Check:
     )
 
 
-def one_or_several(is_valid: Callable[[Any], bool], allowed: str) -> Check:
+def one_or_several(is_valid: Callable[[Any], bool], allowed: str, optional: bool = True) -> Check:
     def are_valid(value: Any) -> bool:
         values = np.array(value, dtype=object, ndmin=1).tolist()
         return bool(values) and all(map(is_valid, values))
 
-    return requiring(are_valid, f"None, {allowed}, or a list of those")
+    return requiring(are_valid, f"{'None, ' * optional}{allowed}, or a list of those")
 
 
 def _between(minimum: float, maximum: float) -> str:

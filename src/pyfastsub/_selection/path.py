@@ -1,6 +1,6 @@
 """The candidate models that a solver offers, and the choice of one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,6 +14,8 @@ from pyfastsub._selection.criteria import Criteria
 from pyfastsub._selection.validation import FoldErrors, held_out, row_by_rule
 
 _LOSSES = ("objective", "deviance", "rss")
+# The columns that a path may have besides the one that it runs along.
+FURTHER_AXES = ("l1_ratio", "gamma")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,19 @@ class Path:
         r2 = 1 - rss / tss if tss > 0 else np.full(len(rss), np.nan)
         return cls(*summary.unscale(scaled), summary.spread, {**labels, "rss": rss, "r2": r2})
 
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """The rows of several paths on the same data, none of which has criteria."""
+        if len(parts) == 1:
+            return parts[0]
+        coef = np.concatenate([part.coef for part in parts])
+        intercept = np.concatenate([part.intercept for part in parts])
+        columns = {
+            name: np.concatenate([part.columns[name] for part in parts])
+            for name in parts[0].columns
+        }
+        return cls(coef, intercept, parts[0].spread, columns)
+
     @cached_property
     def all_columns(self) -> dict[str, Any]:
         if self.criteria is None:
@@ -69,7 +84,12 @@ class Path:
         """The row that this rule takes from the held-out errors."""
         if "cv_se" not in self.columns:
             raise ValueError("This model was not cross-validated. Fit it with cv=10.")
-        return row_by_rule(self.columns[held_out(self.columns)], self.columns["cv_se"], rule)
+        return row_by_rule(
+            self.columns[held_out(self.columns)],
+            self.columns["cv_se"],
+            rule,
+            self.columns.get("l1_ratio"),
+        )
 
     @property
     def along(self) -> str:
@@ -80,7 +100,16 @@ class Path:
 
     def best_rows(self) -> pd.DataFrame:
         """The table without the runners-up of each size."""
-        return self.table().drop_duplicates(self.along)
+        return self.table().drop_duplicates([self.along, *self.chosen(*FURTHER_AXES)])
+
+    def curve(self) -> "Path":
+        """The rows that differ from the chosen one only in the first column."""
+        is_on = np.ones(len(self.coef), bool)
+        for name, value in self.chosen(*FURTHER_AXES).items():
+            is_on &= self.columns[name] == value
+        columns = {name: np.compress(is_on, values) for name, values in self.columns.items()}
+        row = int(is_on[: self.row].sum())
+        return Path(self.coef[is_on], self.intercept[is_on], self.spread, columns, row=row)
 
     def chosen(self, *names: str) -> dict[str, Any]:
         """The chosen row's entries in those of these columns that there are."""
@@ -92,5 +121,6 @@ def choose(path: Path, row: int | None, errors: FoldErrors | None, rule: str | N
     """The path with any held-out errors, by which `rule` chooses unless `row` is settled."""
     if errors is None:
         return Path(path.coef, path.intercept, path.spread, path.columns, path.criteria, row or 0)
-    row = errors.choose(rule) if row is None else row
+    if row is None:
+        row = row_by_rule(errors.mse, errors.se, rule, path.columns.get("l1_ratio"))
     return replace(path, columns=path.columns | errors.columns(path.loss == "deviance"), row=row)

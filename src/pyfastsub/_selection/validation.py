@@ -1,8 +1,9 @@
 """Cross-validation of any solver, and the choice that follows from it."""
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -27,6 +28,13 @@ class FoldErrors:
 
     errors: Floats
     weights: Floats
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """The candidates of them all, which were tested on the same folds."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(np.hstack([part.errors for part in parts]), parts[0].weights)
 
     @cached_property
     def mse(self) -> Floats:
@@ -60,8 +68,11 @@ def held_out(columns: Container[str]) -> str:
     return "cv_deviance" if "cv_deviance" in columns else "cv_mse"
 
 
-def row_by_rule(mse: Floats, se: Floats, rule: str | None) -> int:
-    """The simplest candidate with the least error, or within one standard error of that."""
+def row_by_rule(mse: Floats, se: Floats, rule: str | None, series: Floats | None = None) -> int:
+    """The simplest candidate with the least error, or within one standard error of that.
+
+    Where simplicity ranks only the candidates of one `series`, the choice is within the best one's.
+    """
     best = int(np.where(np.isnan(mse), np.inf, mse).argmin())
     if np.isnan(mse[best]):
         raise ValueError("No candidate can be fitted on every training set. Use more folds.")
@@ -72,7 +83,8 @@ def row_by_rule(mse: Floats, se: Floats, rule: str | None) -> int:
             "rule='1se' needs a standard error, which one validation set does not give. "
             "Use rule='min' or several folds."
         )
-    return within_one_se(mse, se, best)
+    rivals = mse if series is None else np.where(series == series[best], mse, np.inf)
+    return within_one_se(rivals, se, best)
 
 
 def within_one_se(mse: Floats, se: Floats, best: int) -> int:

@@ -1,10 +1,13 @@
 """Cross-validated errors: along a path, and between methods."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 
 from pyfastsub._report.plots.canvas import (
     BLUE,
+    COLOURS,
     GREEN,
     GREY,
     VERMILION,
@@ -14,7 +17,8 @@ from pyfastsub._report.plots.canvas import (
     path_axis,
     prepare,
 )
-from pyfastsub._selection.validation import held_out, within_one_se
+from pyfastsub._selection.path import FURTHER_AXES
+from pyfastsub._selection.validation import held_out, row_by_rule
 
 _ERROR_LABELS = {
     "cv_mse": "Cross-validated mean squared error",
@@ -25,16 +29,26 @@ _WIDEST_LINEAR_RANGE = 20
 
 
 def draw_cv(path: pd.DataFrame, along: str, ax: Axes | None) -> Axes:
+    """A path with further axes has a curve for each of their values, and bars on the lowest."""
     errors = held_out(path)
     path = path[path[errors].notna()]
     x, mse, se = (path[name].to_numpy() for name in (along, errors, "cv_se"))
+    further = [path[name].map(f"{name} = {{:g}}".format) for name in FURTHER_AXES if name in path]
+    curves = np.array([", ".join(each[i] for each in further) for i in path.index])
     ax = prepare(ax)
     lowest = int(mse.argmin())
     marks = [("Minimum", lowest, VERMILION, "o", "--")]
     has_se = not np.isnan(se[lowest])  # one validation set gives none
-    ax.errorbar(x, mse, se if has_se else None, fmt=".-", color=BLUE, ecolor=GREY, linewidth=1)
+    on, look = curves == curves[lowest], {"ecolor": GREY, "linewidth": 1, "label": curves[lowest]}
+    ax.errorbar(x[on], mse[on], se[on] if has_se else None, fmt=".-", color=BLUE, **look)
+    others, colours = dict.fromkeys(curves[~on]), COLOURS[1:]
+    for name, colour in zip(others, cycle(colours)):
+        on = curves == name
+        look = {"color": colour, "label": name} if len(others) <= len(colours) else {"color": GREY}
+        ax.plot(x[on], mse[on], ".-", markersize=2, linewidth=0.8, zorder=1, **look)
     if has_se:
-        marks.append(("Within one SE", within_one_se(mse, se, lowest), GREEN, "s", ":"))
+        series = path["l1_ratio"].to_numpy() if "l1_ratio" in path else None
+        marks.append(("Within one SE", row_by_rule(mse, se, "1se", series), GREEN, "s", ":"))
         ax.axhline(mse[lowest] + se[lowest], color=GREEN, linestyle=":", linewidth=1)
     for title, row, colour, marker, dashes in marks:
         label = f"{title}: {along} = {x[row]:.4g}"
