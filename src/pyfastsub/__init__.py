@@ -11,9 +11,10 @@ from pyfastsub._estimators.base import DroppedRowsWarning
 from pyfastsub._estimators.best_subset import BestSubset
 from pyfastsub._estimators.families import SeparationWarning
 from pyfastsub._estimators.fitted import OutsideSpanWarning
+from pyfastsub._estimators.lasso import Lasso
 from pyfastsub._estimators.ols import OLS
 from pyfastsub._estimators.projection import PCR, PLS
-from pyfastsub._estimators.shrinkage import Lasso, Ridge
+from pyfastsub._estimators.shrinkage import Ridge
 from pyfastsub._estimators.stepwise import BackwardStepwise, ForwardStepwise
 from pyfastsub._report.plots.bars import plot_shares
 from pyfastsub._report.plots.errors import plot_comparison

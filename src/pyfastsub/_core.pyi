@@ -16,15 +16,24 @@ def held_out_rows(train: Floats, test: Floats, weight: float, root: Floats, /) -
 def add_scaled_gram(gram: Floats, ratio: Floats, total: Floats) -> None: ...
 def triangulate(rows: Floats) -> Floats: ...
 
-# lasso/lasso.hpp and pls/pls.hpp
+# rows/sparse.hpp, lasso/lasso.hpp and pls/pls.hpp
+_Compressed = tuple[Floats, Any, Any]  # values, and int32 rows and starts
+
+def normalise_sparse(
+    X: _Compressed, y: Floats, weights: Floats, centred: bool, /
+) -> tuple[_Compressed, Floats, Floats] | None: ...
 def lasso_path(
     matrix: Floats,
+    sparse: _Compressed | None,
+    height: int,
     l1: Floats,
     l2: Floats,
-    alphas: Floats,
+    groups: Ints,
+    positive: bool,
     tolerance: float,
     max_iterations: int,
     listener: Callable[[float], None],
+    alphas: Floats | None,
     coefficients: Floats,
     /,
 ) -> int: ...

@@ -36,6 +36,7 @@ VALUES = {
     "exclude": ["x0"],
     "fit_intercept": False,
     "formula": "x0 + x1 + x2 + x3",
+    "gamma": 0.5,
     "hierarchy": False,
     "include": ["x1"],
     "l1_ratio": 0.5,
@@ -47,8 +48,11 @@ VALUES = {
     "n_best": 2,
     "n_components": 2,
     "n_top": 3,
+    "penalty_factor": {"x0": np.inf},
+    "positive": True,
     "prior_inclusion": 0.2,
     "random_state": 1,
+    "relax": True,
     "requires": {"x0": ["x5"]},
     "rule": "1se",
     "size": 2,
@@ -58,6 +62,7 @@ VALUES = {
     "time_limit": 0,
     "tol": 0.9,
     "tolerance": 10,
+    "whole_terms": True,
 }
 # These say how to reach the answer, and other tests hold them to that.
 SAME_ANSWER = {"n_jobs", "progress", "executor", "method"}
@@ -83,7 +88,7 @@ def settings():
             # Meta-estimators set random_state blindly, and no penalty has no scale or mixture.
             may_idle = {"random_state"} if model not in TUNED else set()
             if getattr(model, "alpha", None) == 0:
-                may_idle |= {"include", "l1_ratio", "standardize"}
+                may_idle |= {"include", "l1_ratio", "standardize", "whole_terms"}
             if hasattr(model, "swaps") and model.size:  # it decides among terms of unequal width
                 may_idle.add("criterion")
             if name not in may_idle:
@@ -95,6 +100,8 @@ def test_every_parameter_changes_something_or_is_refused(model, name):
     model = clone(model)
     if name == "hierarchy":
         model.set_params(formula="x0 * x1 + x2 * x3")
+    if name == "whole_terms":
+        model.set_params(formula="poly(x0, 2) + x1 + x2")
     width = 20 + 3 * isinstance(model, fs.ModelAverage) if name in LONG_SEARCH else 12
     for seed in range(10):
         X, y = correlated(60, width, 0.8, noise=2, seed=seed)

@@ -8,10 +8,11 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
-#include <limits>
 #include <optional>
+#include <span>
 #include <type_traits>
 
+#include "lasso/gap.hpp"
 #include "lasso/lasso.hpp"
 #include "lasso/newton.hpp"
 #include "lasso/updates.hpp"
@@ -26,7 +27,7 @@ class Descent {
   Descent(const LassoProblem& problem, Updates& updates)
       : problem_(problem),
         updates_(updates),
-        is_elastic_(*std::ranges::max_element(problem.l2) > 0),
+        has_ridge_(*std::ranges::max_element(problem.l2) > 0),
         coef_(problem.l1.size()),
         slope_(coef_.size()),
         step_(coef_.size()),
@@ -36,24 +37,24 @@ class Descent {
 
   const Doubles& coef() const { return coef_; }
   const Indices& active() const { return active_; }
-
-  // The rounding error in a correlation. A smaller violation of optimality means nothing.
+  bool is_active(Index j) const { return coef_[j] != 0; }
   double noise() const { return noise_; }
 
-  // Call this after the working columns change.
-  void refresh() {
-    rss_ = std::max(updates_.refresh(active_, coef_), 0.0);
-    double reach = 1;
-    for (const Index j : active_) {
-      reach += std::fabs(coef_[j]);
-    }
-    noise_ = 4 * std::numeric_limits<double>::epsilon() * reach;
+  // The next fit starts from these coefficients, on these columns alone.
+  void restart(const Indices& working, const double* coef) {
+    std::copy_n(coef, coef_.size(), coef_.begin());
+    active_ = working;
+    drop_zeros();
+    updates_.set_working(working);
+    refresh();
   }
 
   // Starts from the last fit. Returns the iterations taken, or one more than allowed on failure.
   int fit(double alpha) {
+    const bool was_elastic = is_elastic_;
     alpha_ = alpha;
-    if (is_elastic_) {
+    is_elastic_ = has_ridge_ && alpha > 0;
+    if (is_elastic_ || was_elastic) {
       columns_.reset();
     }
     const int plain_sweeps = sweeps_before_newton();
@@ -75,13 +76,23 @@ class Descent {
   }
 
  private:
-  // Coefficients that cancel from 1e5 down to 1 leave so much rounding in the cross-products that a
-  // closed gap proves nothing.
-  static constexpr double kMostNoise = 1e-10;
   static constexpr bool kHasRows = std::is_same_v<Updates, ResidualUpdates>;
 
   double l1(Index j) const { return alpha_ * problem_.l1[j]; }
   double l2(Index j) const { return alpha_ * problem_.l2[j]; }
+  bool keeps_sign(Index j) const { return l1(j) > 0 || problem_.positive; }
+
+  // How strongly a pull draws on a coefficient, which may be barred from going below 0.
+  double strength(double pull) const { return problem_.positive ? pull : std::fabs(pull); }
+
+  void refresh() {
+    rss_ = std::max(updates_.refresh(active_, coef_), 0.0);
+    double reach = 0;
+    for (const Index j : active_) {
+      reach += std::fabs(coef_[j]);
+    }
+    noise_ = noise_of(reach);
+  }
 
   // The lasso keeps its factor from one penalty to the next, so its Newton steps are cheap. The
   // elastic net cannot, and first spends on plain sweeps about what a new factor would cost.
@@ -99,11 +110,11 @@ class Descent {
     const Doubles& refreshed = updates_.refreshed_correlations();
     for (const Index j : updates_.working()) {
       const bool is_active = coef_[j] != 0;
-      if (is_active ? !moves_active : std::fabs(refreshed[j]) <= l1(j) + noise_) {
+      if (is_active ? !moves_active : strength(refreshed[j]) <= l1(j) + noise_) {
         continue;
       }
       const double pull = updates_.correlation(j) + (updates_.squared_norm(j) * coef_[j]);
-      const double excess = std::fabs(pull) - l1(j);
+      const double excess = strength(pull) - l1(j);
       const double value =
           excess > noise_ ? std::copysign(excess, pull) / (updates_.squared_norm(j) + l2(j)) : 0;
       if (value != coef_[j]) {
@@ -128,14 +139,16 @@ class Descent {
       double length = 1;
       Index leaving = -1;
       for (const Index j : active_) {
-        if (std::fabs(coef_[j]) < length * step_[j] * -std::copysign(1.0, coef_[j])) {
+        if (std::fabs(coef_[j]) < length * step_[j] * -std::copysign(1.0, coef_[j]) &&
+            keeps_sign(j)) {
           length = -coef_[j] / step_[j];
           leaving = j;
         }
       }
       for (const Index j : active_) {
         const double value = coef_[j] + (length * step_[j]);
-        coef_[j] = j != leaving && std::signbit(value) == std::signbit(coef_[j]) ? value : 0;
+        const bool stays = std::signbit(value) == std::signbit(coef_[j]) || !keeps_sign(j);
+        coef_[j] = j != leaving && stays ? value : 0;
         slope_[j] *= 1 - length;
       }
       drop_zeros();
@@ -147,7 +160,8 @@ class Descent {
 
   void find_step() {
     if constexpr (kHasRows) {
-      if (is_elastic_ && std::ssize(active_) > problem_.height) {
+      if (is_elastic_ && std::ssize(active_) > problem_.height &&
+          std::ranges::none_of(active_, [this](Index j) { return l2(j) == 0; })) {
         if (!rows_) {
           rows_.emplace(problem_, updates_);
         }
@@ -155,40 +169,36 @@ class Descent {
         return;
       }
     }
-    columns_.solve(active_, coef_, alpha_, slope_, step_);
+    // Along a path of dense fits, a dependent column that has a penalty leaves as soon as it comes.
+    const bool is_dense = problem_.matrix != nullptr;
+    const auto bend = [&](Index j, std::span<const Index> others, double* out) {
+      out[0] += others[0] == j ? l2(j) + (is_dense && l1(j) > 0 ? 0 : kDamping) : 0;
+    };
+    columns_.solve(active_, coef_, bend, slope_, step_);
   }
 
   void drop_zeros() {
     std::erase_if(active_, [this](Index j) { return coef_[j] == 0; });
   }
 
-  // The duality gap bounds the distance to the least objective. The dual point is the residual,
-  // shrunk until it is feasible, of the lasso that has the ridge penalty as further rows.
   bool has_converged() const {
     const Doubles& correlations = updates_.refreshed_correlations();
-    double shrink = 1;
+    Gap gap(rss_, noise_);
     for (const Index j : updates_.working()) {
-      const double size = std::fabs(correlations[j] - (l2(j) * coef_[j])) - noise_;
-      if (shrink * size > l1(j)) {
-        shrink = l1(j) / size;
-      }
+      gap.limit(strength(correlations[j] - (l2(j) * coef_[j])), l1(j));
     }
-    double squares = rss_;
-    double penalty = 0;
-    double alignment = 0;
     for (const Index j : active_) {
-      squares += l2(j) * coef_[j] * coef_[j];
-      penalty += l1(j) * std::fabs(coef_[j]);
-      alignment +=
-          (coef_[j] * (correlations[j] - (l2(j) * coef_[j]))) + (2 * noise_ * std::fabs(coef_[j]));
+      const double pull = correlations[j] - (l2(j) * coef_[j]);
+      gap.limit(std::fabs(pull), l1(j));
+      gap.add(std::fabs(coef_[j]), coef_[j] * pull, l1(j), l2(j));
     }
-    const double gap = ((1 - shrink) * (1 - shrink) * squares / 2) + penalty - (shrink * alignment);
-    return gap <= problem_.tolerance * ((squares / 2) + penalty);
+    return gap.is_within(problem_.tolerance);
   }
 
   const LassoProblem& problem_;
   Updates& updates_;
-  bool is_elastic_;
+  bool has_ridge_;
+  bool is_elastic_ = false;
   double alpha_ = 0;
   double rss_ = 0;
   double noise_ = 0;

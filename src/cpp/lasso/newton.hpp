@@ -1,5 +1,5 @@
-// Solves (X'X + alpha * diag(l2)) step = slope on the active columns, those whose coefficient is
-// not 0. Part of the kernel in path.hpp.
+// Solves (X'X + the penalty's curvature) step = slope on the active columns, those whose
+// coefficient is not 0. Part of the kernel in path.hpp.
 #pragma once
 
 #include <algorithm>
@@ -15,11 +15,15 @@
 
 PYFASTSUB_BEGIN_KERNELS
 
+// Many columns at once may be dependent. This much more curvature keeps their factor sound and a
+// step from running far along the dependency, and does not move the minimum.
+constexpr double kDamping = 1e-11;
+
 // Factors that matrix, following the active set as columns come and go.
 template <typename Updates>
 class ColumnSystem {
  public:
-  ColumnSystem(const LassoProblem& problem, const Updates& updates)
+  ColumnSystem(const LassoProblem& problem, Updates& updates)
       : problem_(problem), updates_(updates), is_member_(problem.l1.size()) {}
 
   // The matrix has changed, so the factor starts again.
@@ -29,9 +33,12 @@ class ColumnSystem {
     std::ranges::fill(is_member_, 0);
   }
 
-  void solve(const Indices& active, const Doubles& coef, double alpha, const Doubles& slope,
+  // `bend(j, others, out)` adds the curvature to the products of column j with a few others. Only
+  // the first of those can be j itself.
+  template <typename Bend>
+  void solve(const Indices& active, const Doubles& coef, const Bend& bend, const Doubles& slope,
              Doubles& step) {
-    follow(active, coef, alpha);
+    follow(active, coef, bend);
     values_.clear();
     for (const Index j : members_) {
       values_.push_back(slope[j]);
@@ -43,7 +50,8 @@ class ColumnSystem {
   }
 
  private:
-  void follow(const Indices& active, const Doubles& coef, double alpha) {
+  template <typename Bend>
+  void follow(const Indices& active, const Doubles& coef, const Bend& bend) {
     for (Index place = std::ssize(members_) - 1; place >= 0; --place) {
       if (coef[members_[place]] == 0) {
         is_member_[members_[place]] = 0;
@@ -52,14 +60,15 @@ class ColumnSystem {
       }
     }
     for (const Index j : active) {
-      if (is_member_[j] == 0) {
+      if (is_member_[j] == 0 && coef[j] != 0) {
         members_.push_back(j);
         is_member_[j] = 1;
       }
     }
     const auto read = [&](Index place, Index top, Index count, double* out) {
-      updates_.products(members_[place], std::span(members_).subspan(top, count), out);
-      out[0] += top == place ? alpha * problem_.l2[members_[place]] : 0;
+      const auto others = std::span<const Index>(members_).subspan(top, count);
+      updates_.products(members_[place], others, out);
+      bend(members_[place], others, out);
     };
     while (cholesky_.size() < std::ssize(members_)) {
       problem_.heartbeat.beat();
@@ -68,7 +77,7 @@ class ColumnSystem {
   }
 
   const LassoProblem& problem_;
-  const Updates& updates_;
+  Updates& updates_;
   Cholesky cholesky_;
   Indices members_;  // in the factor's order
   std::vector<char> is_member_;

@@ -1,7 +1,8 @@
 // The two ways to keep X'(y - X b) up to date as b moves. Part of the kernel in path.hpp.
 //
 // Each has the columns that are `working`, and for those: the `correlation` with the residual,
-// `move` to change one coefficient, and `refresh` to start again from b, free of drift.
+// `move` to change one coefficient, and `refresh` to start again from b, free of drift. A run is
+// some neighbouring columns.
 #pragma once
 
 #include <algorithm>
@@ -32,11 +33,24 @@ class CovarianceUpdates {
   }
 
   const Indices& working() const { return working_; }
+  void set_working(Indices working) { working_ = std::move(working); }
   Index move_cost() const { return width_; }
+  static Index product_cost() { return 1; }
   double squared_norm(Index j) const { return row(j)[j]; }
   double correlation(Index j) const { return correlations_[j]; }
   const Doubles& refreshed_correlations() const { return correlations_; }
   void move(Index j, double step) { add(-step, row(j), width_, correlations_.data()); }
+
+  void correlate_run(Index first, Index count, double* out) const {
+    std::copy_n(&correlations_[first], count, out);
+  }
+
+  void move_run(Index first, Index count, const double* steps) {
+    Accumulator total(correlations_.data(), width_);
+    for (Index k = 0; k < count; ++k) {
+      total.push(-steps[k], row(first + k));
+    }
+  }
 
   void products(Index j, std::span<const Index> others, double* out) const {
     for (const Index other : others) {
@@ -53,6 +67,10 @@ class CovarianceUpdates {
         total.push(-coef[j], row(j));
       }
     }
+    return rss(coef);
+  }
+
+  double rss(const Doubles& coef) const {
     return squared_norm(width_) - dot(coef.data(), row(width_), width_) -
            dot(coef.data(), correlations_.data(), width_);
   }
@@ -83,12 +101,25 @@ class ResidualUpdates {
   const Indices& working() const { return working_; }
   Index height() const { return height_; }
   Index move_cost() const { return 2 * height_; }
+  Index product_cost() const { return height_; }
   const double* column(Index j) const { return columns_[j].data(); }
   const Doubles& residual() const { return residual_; }
   double squared_norm(Index j) const { return squared_norms_[j]; }
   double correlation(Index j) const { return dot(column(j), residual_.data(), padded(height_)); }
   const Doubles& refreshed_correlations() const { return correlations_; }
   void move(Index j, double step) { add(-step, column(j), padded(height_), residual_.data()); }
+
+  void correlate_run(Index first, Index count, double* out) const {
+    const auto member = [&](Index k) { return column(first + k); };
+    dots(member, count, residual_.data(), padded(height_), out);
+  }
+
+  void move_run(Index first, Index count, const double* steps) {
+    Accumulator total(residual_.data(), padded(height_));
+    for (Index k = 0; k < count; ++k) {
+      total.push(-steps[k], column(first + k));
+    }
+  }
 
   void products(Index j, std::span<const Index> others, double* out) const {
     const auto other = [&](Index i) { return column(others[i]); };
@@ -114,6 +145,10 @@ class ResidualUpdates {
     for (const Index j : working_) {
       correlations_[j] = correlation(j);
     }
+    return rss(coef);
+  }
+
+  double rss(const Doubles& /*coef*/) const {
     return dot(residual_.data(), residual_.data(), padded(height_));
   }
 

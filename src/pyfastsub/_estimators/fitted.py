@@ -139,7 +139,7 @@ class Fit:
     path
         The candidates, where this model is one of several.
     details
-        What is particular to the estimator: one of the classes below, or a number of rounds.
+        What is particular to the estimator: one of the classes below, or None.
     """
 
     training: Training
@@ -216,6 +216,14 @@ class Selection:
     floor: Floats | None = None
     are_folds_proven: bool = False
     separating: list[str] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Descent:
+    """The most rounds that a penalty of the lasso took, and its l1_ratio unless the path has it."""
+
+    n_iter: int
+    l1_ratio: float | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,6 +27,7 @@ _RECORDS: dict[str, Any] = {
     "classical": fitted.Classical,
     "coding": Coding,
     "criteria": Criteria,
+    "descent": fitted.Descent,
     "design": Design,
     "deviance_criteria": DevianceCriteria,
     "expression": Expression,
@@ -77,6 +78,7 @@ def from_state(self: Any, state: dict[str, Any]) -> None:
             f"pyfastsub than this one, which reads formats up to {VERSION}. Upgrade pyfastsub."
         )
     vars(self).update(state.get("parameters", {}) | _decode(state["contents"]))
+    migration.complete_lasso(self)
     given = state.get("parameters", {})
     if "n_top" in given and "random_state" not in given and given["time_limit"] is None:
         self.time_limit = "auto"  # the default of a ModelAverage that could not yet sample

@@ -4,6 +4,7 @@ Its private classes come back as inert `_Relic`s, from which today's records are
 """
 
 import sys
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._estimators.declarations import fitted
-from pyfastsub._estimators.fitted import Averaging, Classical, Fit, Selection, Training
+from pyfastsub._estimators.fitted import Averaging, Classical, Descent, Fit, Selection, Training
 from pyfastsub._estimators.migration.designs import design_from_0_1_0
 from pyfastsub._estimators.migration.settings import settings_from_0_1_0
 from pyfastsub._selection.path import Path
@@ -78,6 +79,13 @@ def restore_0_1_0(new: Any, old: dict[str, Any]) -> None:
         vars(new).update(edges=old["edges"])
     else:
         vars(new).update(old)
+
+
+def complete_lasso(model: Any) -> None:
+    """Up to format 1, a lasso's details were its rounds alone."""
+    fit = vars(model).get("_fit")
+    if fit and hasattr(model, "l1_ratio") and isinstance(fit.details, int):
+        model._fit = replace(fit, details=Descent(fit.details, model.l1_ratio))
 
 
 def _restore_estimator(model: Any, old: dict[str, Any]) -> None:
