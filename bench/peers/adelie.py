@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from peers.serve import cross_validate, require, serve
+from peers.terms import cross_validate_terms
 
 adelie = require("adelie")
 
@@ -22,4 +23,20 @@ def lasso(X: Any, y: Any, folds: Any, grid: Any) -> Any:
     return cross_validate(predict, X, y, folds)
 
 
-serve(lasso)
+def group_lasso(X: Any, y: Any, folds: Any, grid: Any, widths: Any, is_tight: Any) -> Any:
+    def path(X: Any, y: Any, ranks: Any) -> Any:
+        return adelie.grpnet(
+            X,
+            adelie.glm.gaussian(y),
+            groups=np.cumsum(ranks) - ranks,
+            lmda_path=grid,
+            tol=1e-13 if is_tight else 1e-7,
+            intercept=False,
+            early_exit=False,
+            progress_bar=False,
+        ).betas
+
+    return cross_validate_terms(path, X, y, folds, widths)
+
+
+serve(lasso, group_lasso)
