@@ -115,7 +115,8 @@ class GroupDescent {
       drop_if_reversed(g, &latest[first(g)]);
     }
     earlier_.swap(latest);
-    refresh();
+    find_active();
+    updates_.restore(columns_, coef_);
   }
 
   void drop_if_reversed(Index g, const double* before) {
@@ -233,7 +234,8 @@ class GroupDescent {
       system_.reset();
     }
     while (!take_step()) {
-      refresh();
+      find_active();
+      updates_.restore(columns_, coef_);
       find_slope();
     }
     if (keep_if_better(before, columns, saved.data())) {

@@ -1,7 +1,8 @@
 // The two ways to keep X'(y - X b) up to date as b moves. Part of the kernel in path.hpp.
 //
 // Each has the columns that are `working`, and for those: the `correlation` with the residual,
-// `move` to change one coefficient, and `refresh` to start again from b, free of drift. A run is
+// `move` to change one coefficient, and `restore` to start again from b, free of drift. `refresh`
+// does that and keeps the correlations. A run is
 // some neighbouring columns.
 #pragma once
 
@@ -58,15 +59,17 @@ class CovarianceUpdates {
     }
   }
 
+  void restore(const Indices& active, const Doubles& coef) {
+    std::copy_n(row(width_), width_, correlations_.begin());
+    Accumulator total(correlations_.data(), width_);
+    for (const Index j : active) {
+      total.push(-coef[j], row(j));
+    }
+  }
+
   // Returns the RSS.
   double refresh(const Indices& active, const Doubles& coef) {
-    std::copy_n(row(width_), width_, correlations_.begin());
-    {
-      Accumulator total(correlations_.data(), width_);
-      for (const Index j : active) {
-        total.push(-coef[j], row(j));
-      }
-    }
+    restore(active, coef);
     return rss(coef);
   }
 
@@ -133,15 +136,17 @@ class ResidualUpdates {
     }
   }
 
+  void restore(const Indices& active, const Doubles& coef) {
+    residual_ = columns_[width_];
+    Accumulator total(residual_.data(), padded(height_));
+    for (const Index j : active) {
+      total.push(-coef[j], column(j));
+    }
+  }
+
   // Returns the RSS.
   double refresh(const Indices& active, const Doubles& coef) {
-    residual_ = columns_[width_];
-    {
-      Accumulator total(residual_.data(), padded(height_));
-      for (const Index j : active) {
-        total.push(-coef[j], column(j));
-      }
-    }
+    restore(active, coef);
     for (const Index j : working_) {
       correlations_[j] = correlation(j);
     }
