@@ -1,15 +1,16 @@
 """The group lasso and the lasso on sparse columns, against their peers at equal accuracy.
 
-Everyone gets the same folds and grid, and standardises within each fold. Each case is run twice:
-with the peers at their default tolerances and ours as loose, and with all of them tight. The figure
-in brackets is the largest relative error of an answer, against ours at the default tolerance.
+Everyone gets the same folds and grid, and standardises within each fold. Each peer runs at its
+default tolerance and at a tight one. Its error is the largest relative distance of its answer from
+ours at the default tolerance, and it races ours at the loosest tolerance that errs no more.
 """
 
 import argparse
 import resource
+import subprocess
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,8 @@ PEERS = {
 }
 # These take minutes to cross-validate any but the quick cases, so there they run only by --only.
 SLOW, QUICK = {"skglm", "scikit-learn"}, {"small"}
-# Our tolerance, and the error that a peer is allowed.
-ACCURACIES = {"loose": (1e-4, 0.1), "tight": (1e-7, 1e-3)}
+TOLERANCES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8, 1e-12)
+WORST_ERROR = 0.1
 
 
 def grouped(n: int, p: int, width: int, seed: int) -> tuple[Any, Any, Any]:
@@ -86,23 +87,39 @@ def answer(model: Lasso, X: Any, y: Any, tolerance: float) -> Any:
 
 
 def race(bench: Bench, label: str, task: str, ours: Any, inputs: Any, leads: Any) -> None:
-    exact = ours(1e-12)
-    slow = SLOW if len(exact) > 1 and not bench.only else set()
-    for accuracy, (tolerance, allowed) in ACCURACIES.items():
-        peers = [
-            Peer(name, adapter, allowed)
-            for name, adapter in PEERS[task].items()
-            if name not in slow or label in QUICK
-        ]
+    timed = cache(lambda tolerance: bench.time(partial(ours, tolerance)))
+    default_seconds, exact = timed(TOLERANCES[-1])
 
-        def report(found: Any) -> Any:
-            print(f"ours ({np.abs(found / exact - 1).max():.0e}): ", end="")
-            return exact
+    def error(found: Any) -> float:
+        return float(np.abs(found / exact - 1).max())
 
-        given = inputs | {"is_tight": accuracy == "tight"}
-        title = f"{label}, {accuracy}"
-        if ratios := bench.race(title, partial(ours, tolerance), peers, task, given, report):
-            leads.setdefault(f"{task}, {accuracy}", []).append(min(ratios.values()))
+    for accuracy in ("default", "tight"):
+        ratios = []
+        for name, adapter in PEERS[task].items():
+            if name in SLOW and len(exact) > 1 and label not in QUICK and not bench.only:
+                continue
+            print(f"  {f'{label}, {name}, {accuracy}':<44}", end="")
+            try:
+                result = bench.run(
+                    Peer(name, adapter), task, inputs | {"is_tight": accuracy == "tight"}
+                )
+            except subprocess.TimeoutExpired:
+                result = None
+            if result is None:
+                print("absent, or stopped")
+                continue
+            seconds, theirs = result[0], error(result[1])
+            bench.disagreements += not theirs < WORST_ERROR
+            tolerance = next(
+                (t for t in TOLERANCES if error(timed(t)[1]) <= theirs), TOLERANCES[-1]
+            )
+            ratios.append(seconds / timed(tolerance)[0])
+            print(
+                f"{seconds:8.3f} s, error {theirs:.0e}: {ratios[-1]:6.2f}x ours at "
+                f"{tolerance:.0e}, {seconds / default_seconds:6.2f}x ours by default"
+            )
+        if ratios:
+            leads.setdefault(f"{task}, peers {accuracy}", []).append(min(ratios))
 
 
 def run_default(name: str, model: Lasso, X: Any, y: Any) -> Lasso:
