@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import assert_all_finite
 
 from pyfastsub._data.qr_summary import QRSummary
 from pyfastsub._design import Design
@@ -165,7 +166,15 @@ class Fit:
         nonzero = set(np.flatnonzero(self.coef).tolist())
         return [i for i, term in enumerate(self.design.terms) if nonzero & set(term.columns)]
 
+    def check_whole(self, X: Any) -> None:
+        """scikit-learn asks a classifier to refuse a bare array with a gap, even where unused."""
+        is_strict = self.design.family.classes is not None and self.design.missing == "raise"
+        if is_strict and isinstance(X, np.ndarray) and X.dtype.kind == "f":
+            assert_all_finite(X, input_name="X")
+
     def predict(self, X: Any) -> Any:
+        """The linear predictor."""
+        self.check_whole(X)
         if self.span is None or not self.coef.any():
             return self.design.predict(X, self.coef, self.intercept)
         # Rows with an unseen level get NaN here, and their own warning below.

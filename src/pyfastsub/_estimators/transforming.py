@@ -21,6 +21,7 @@ def get_support(self: Any, indices: bool = False) -> Bools | Ints:
 
 def transform(self: Any, X: Any) -> Any:
     """The columns of X that are used, unchanged."""
+    fit_of(self).check_whole(X)
     return fit_of(self).design.select_inputs(X, self.get_support(indices=True))
 
 

@@ -18,7 +18,9 @@ def is_quick(problem: SubsetProblem, goal: Goal) -> bool:
     """Whether every size can be proven in about a second, or in the time of the choice alone."""
     if problem.loss == "deviance" and not goal.exhaustive:
         n_free = len(problem.widths) - len(problem.candidates.included)
-        return n_free <= _QUICK_GLM_TERMS or problem.least_work(True, goal.max_size) <= _QUICK_WORK
+        if n_free <= _QUICK_GLM_TERMS and problem.least_loss > 0:  # so that there are bounds
+            return True
+        return problem.least_work(True, goal.max_size) <= _QUICK_WORK
     if goal.exhaustive or problem.n_columns - problem.min_size <= _QUICK_COLUMNS:
         most = _HOPELESS_WORK if goal.exhaustive else _QUICK_WORK
         return problem.least_work(goal.exhaustive, goal.max_size) <= most
