@@ -104,7 +104,7 @@ void bind_problem(py::module_& module) {
     });
   });
 
-  using State = std::tuple<py::bytes, std::vector<double>, double, int>;
+  using State = std::tuple<py::bytes, std::vector<double>, double, int, std::vector<Terms>>;
   py::class_<Subproblem>(module, "Subproblem")
       .def_readonly("lower", &Subproblem::lower)
       .def_readonly("share", &Subproblem::share)
@@ -112,11 +112,11 @@ void bind_problem(py::module_& module) {
           [](const Subproblem& part) {
             const py::bytes choices(reinterpret_cast<const char*>(part.choices.data()),
                                     part.choices.size());
-            return State(choices, part.lower, part.share, part.lead);
+            return State(choices, part.lower, part.share, part.lead, part.groups);
           },
           [](const State& state) {
-            const auto& [choices, lower, share, lead] = state;
-            Subproblem part{{}, lower, share, lead};
+            const auto& [choices, lower, share, lead, groups] = state;
+            Subproblem part{{}, lower, share, lead, groups};
             for (const char choice : std::string(choices)) {
               part.choices.push_back(static_cast<Choice>(choice));
             }

@@ -30,6 +30,8 @@ struct Subproblem {
   double share = 1;           // of the whole job, for the progress bar
   // Only models with a free term before this place in the solver's order of terms belong here.
   int lead = kAnyLead;
+  // Sorted sets of terms: only models with one or more of each belong here.
+  std::vector<Terms> groups = {};  // NOLINT(readability-redundant-member-init): may be omitted
 };
 
 }  // namespace pyfastsub
