@@ -32,7 +32,8 @@ set(reproducible src/cpp/linear/householder.cpp src/cpp/rows/rows.cpp src/cpp/st
 set_source_files_properties(${reproducible} PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 set(kernels ${reproducible} src/cpp/kernels/pruning.cpp src/cpp/kernels/walks.cpp
             src/cpp/kernels/averages.cpp
-            src/cpp/lasso/lasso.cpp src/cpp/pls/pls.cpp src/cpp/glm/glm.cpp src/cpp/posi/posi.cpp)
+            src/cpp/lasso/lasso.cpp src/cpp/pls/pls.cpp src/cpp/glm/glm.cpp src/cpp/posi/posi.cpp
+            src/cpp/sparse_ridge/loops.cpp)
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ cstddef PYFASTSUB_X86)
 if(PYFASTSUB_X86)

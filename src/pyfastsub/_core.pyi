@@ -201,6 +201,44 @@ class GlmProblem:
         /,
     ) -> tuple[list[Subproblem], float]: ...
 
+# sparse_ridge/
+class RidgeProblem:
+    def __init__(
+        self,
+        root: Floats,
+        penalty: float,
+        terms: Sequence[Sequence[int]],
+        needs: Sequence[Sequence[int]],
+        included: Sequence[int],
+        conflicts: Sequence[Sequence[int]],
+        base_size: int,
+        orders_twins: bool,
+        listener: Listener,
+        /,
+    ) -> None: ...
+    def whole(self, size: int, /) -> Subproblem: ...
+    def fit(
+        self, models: Sequence[Sequence[int]], scaled: Floats, listener: Listener, /
+    ) -> list[Model]: ...
+    def search(
+        self,
+        incumbents: Incumbents,
+        parts: list[Subproblem],
+        n_threads: int,
+        seconds: float,
+        work: float,
+        listener: Listener,
+        /,
+    ) -> tuple[list[Subproblem], float]: ...
+
+class RidgeLocalSearch:
+    def __init__(self, problem: RidgeProblem, max_size: int, focus: int, /) -> None: ...
+    def start(self, work: float, seconds: float, listener: Listener, /) -> list[Model]: ...
+    def improve(
+        self, work: float, seconds: float, all_sizes: bool, listener: Listener, /
+    ) -> list[Model]: ...
+    def polish(self, terms: Sequence[int], listener: Listener, /) -> Model: ...
+
 # averaging/totals.hpp. The arrays have three rows: a share of the weight, a mean and a variance.
 class Totals:
     log_weight: float

@@ -7,6 +7,7 @@ namespace pyfastsub {
 void bind_rows(pybind11::module_& module);
 void bind_subsets(pybind11::module_& module);
 void bind_all_subsets(pybind11::module_& module);
+void bind_sparse_ridge(pybind11::module_& module);
 void bind_shrinkage(pybind11::module_& module);
 void bind_glm(pybind11::module_& module);
 void bind_posi(pybind11::module_& module);
@@ -18,6 +19,7 @@ PYBIND11_MODULE(_core, module) {
   pyfastsub::bind_rows(module);
   pyfastsub::bind_subsets(module);
   pyfastsub::bind_all_subsets(module);
+  pyfastsub::bind_sparse_ridge(module);
   pyfastsub::bind_shrinkage(module);
   pyfastsub::bind_glm(module);
   pyfastsub::bind_posi(module);
