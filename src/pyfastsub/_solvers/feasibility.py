@@ -35,11 +35,14 @@ def is_quick(problem: SubsetProblem, goal: Goal) -> bool:
 
 def refuse_if_hopeless(problem: SubsetProblem, goal: Goal, reach: float) -> None:
     """For a search without a limit. `reach` is how many machines' work is worth trying."""
-    largest, full = goal.largest_wanted, problem.core.basis
+    largest = goal.largest_wanted
     work, most_work = problem.least_work(goal.exhaustive, largest), _HOPELESS_WORK * reach
+    if work <= _COMFORTABLE_WORK:
+        return
+    full = problem.core.basis
     dependencies = f"each of {len(full.dependencies)} linear dependencies multiplies the work"
     if work <= most_work:
-        if work > _COMFORTABLE_WORK and full.dependencies and not (full.is_wide or goal.exhaustive):
+        if full.dependencies and not (full.is_wide or goal.exhaustive):
             message = f"This search will be slow: {dependencies}. Use {_NO_DEPENDENCIES}."
             warn(message, UserWarning)
         return

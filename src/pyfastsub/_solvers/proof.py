@@ -83,7 +83,7 @@ class Search:
         """With the floor. Which of the models that share a span was found depends on rounding and
         on timing, so each gives way to the first, and the floor rises by that rounding."""
         floor, problem = self.floor([]), self.problem
-        if self.goal.n_best > 1 or not problem.core.basis.dependencies:
+        if self.goal.n_best > 1 or not problem.has_shared_spans:
             return self, floor
         models = [problem.first_of_span(m) if m.loss <= floor[m.size] else m for m in self.models]
         pairs = zip(models, self.models, strict=True)
@@ -111,12 +111,11 @@ class Proof(Subsets):
         terms, (sizes, unexplained) = [model.terms for model in search.models], search.figures
         # The search's own figures do not depend on which other models were found.
         subsets = sizes, problem.fit(terms).scaled, unexplained, terms
-        full = problem.core.basis
-        is_independent = not (full.is_wide or full.dependencies)
+        is_independent = problem.is_independent
         floor = np.maximum(floor, problem.least_loss * (1 - 1e-9) if is_independent else 0)
         floor[: problem.min_size + 1] = np.inf  # There is one model of this size, and none smaller.
-        if is_independent and sizes[-1] == full.rank:
-            floor[full.rank] = np.inf
+        if is_independent and sizes[-1] == problem.largest_size(None):
+            floor[sizes[-1]] = np.inf
         return cls(*subsets, floor, is_complete, search.goal.target is None)
 
     @property

@@ -115,6 +115,15 @@ class SubsetProblem:
         return self.core.basis.is_wide
 
     @property
+    def has_shared_spans(self) -> bool:
+        """Whether known dependencies let different sets of terms be the same model."""
+        return bool(self.core.basis.dependencies)
+
+    @property
+    def is_independent(self) -> bool:
+        return not (self.core.basis.is_wide or self.has_shared_spans)
+
+    @property
     def largest_step(self) -> int:
         """The size at which forward selection stops."""
         return self.summary.freedom - 1
