@@ -56,34 +56,43 @@ class Criteria:
         has_rows = self.n_rows - self.n_included >= _ROWS_PER_COLUMN_FOR_BIC * self.n_candidates
         return "bic" if has_rows else "ebicc"
 
-    def table(self, sizes: Ints, unexplained: Floats) -> dict[str, Floats]:
-        """Every criterion for each model, NaN where it is undefined."""
+    def table(
+        self, sizes: Ints, unexplained: Floats, df: Floats | None = None
+    ) -> dict[str, Floats]:
+        """Every criterion for each model, NaN where it is undefined.
+
+        Under a penalty, the effective degrees of freedom `df` count in place of the size.
+        """
         n, tss, noise = self.n_rows, self.tss, self._noise
-        isl_cp = (unexplained + 2 * noise * sizes) / n
+        used = sizes if df is None else df
+        isl_cp = (unexplained + 2 * noise * used) / n
         return {
-            **{name: self.likelihood(name, sizes, unexplained) for name in LIKELIHOOD_CRITERIA},
-            "cp": unexplained / noise - n + 2 * (sizes + self.centred),
-            "adj_r2": 1 - unexplained * (n - self.centred) / self._freedom(sizes),
+            **{name: self.likelihood(name, sizes, unexplained, df) for name in LIKELIHOOD_CRITERIA},
+            "cp": unexplained / noise - n + 2 * (used + self.centred),
+            "adj_r2": 1 - unexplained * (n - self.centred) / self._freedom(used),
             "cp_isl": isl_cp * tss,
             "aic_isl": isl_cp / noise,
-            "bic_isl": (unexplained + math.log(n) * noise * sizes) * (tss / n),
+            "bic_isl": (unexplained + math.log(n) * noise * used) * (tss / n),
         }
 
-    def likelihood(self, name: str, sizes: Ints, unexplained: Floats) -> Floats:
+    def likelihood(
+        self, name: str, sizes: Ints, unexplained: Floats, df: Floats | None = None
+    ) -> Floats:
         """One of the likelihood criteria for each model."""
         n = self.n_rows
         with np.errstate(divide="ignore"):
             log_rss = np.log(unexplained + PERFECT_FIT * (name == "ebicc")) + np.log(self.tss)
         deviance: Floats = n * (log_rss + math.log(2 * math.pi / n) + 1) - self.log_weight
-        return deviance + self.penalty(name, sizes)
+        return deviance + self.penalty(name, sizes, df)
 
-    def n_parameters(self, sizes: Ints) -> Floats:
+    def n_parameters(self, sizes: Ints | Floats) -> Floats:
         """The error variance is one. NaN for a saturated model, which has none."""
         return self.n_rows - self._freedom(sizes) + 1
 
-    def penalty(self, name: str, sizes: Ints) -> Floats:
-        """What a likelihood criterion adds to the deviance."""
-        n, n_parameters = self.n_rows, self.n_parameters(sizes)
+    def penalty(self, name: str, sizes: Ints, df: Floats | None = None) -> Floats:
+        """What a likelihood criterion adds to the deviance. The search is charged by the size."""
+        used = sizes if df is None else df
+        n, n_parameters = self.n_rows, self.n_parameters(used)
         if name == "aic":
             return 2 * n_parameters
         if name == "aicc":
@@ -100,7 +109,7 @@ class Criteria:
         # columns use up rows, as if there were fewer.
         rows = max(n - self.n_included, 1)
         search = 2 * _log_choose(p, np.minimum(chosen, p // 2)) + chosen**2 / rows
-        extra = chosen * math.log(n) * (n / rows - 1) + search * n / self._freedom(sizes)
+        extra = chosen * math.log(n) * (n / rows - 1) + search * n / self._freedom(used)
         penalty: Floats = math.log(n) * n_parameters + extra
         return penalty
 
@@ -149,7 +158,7 @@ class Criteria:
         freedom = self.n_rows - self.centred - self.full_rank
         return self.full_unexplained / freedom if freedom and self.full_unexplained else math.nan
 
-    def _freedom(self, sizes: Ints) -> Floats:
+    def _freedom(self, sizes: Ints | Floats) -> Floats:
         freedom = self.n_rows - self.centred - sizes
         return np.where(freedom > 0, freedom, np.nan)
 
@@ -164,14 +173,18 @@ class DevianceCriteria(Criteria):
     def resolve(self, name: str) -> str:
         return super().resolve(name).replace("ebicc", "ebic") if name == "auto" else name
 
-    def table(self, sizes: Ints, unexplained: Floats) -> dict[str, Floats]:
+    def table(
+        self, sizes: Ints, unexplained: Floats, df: Floats | None = None
+    ) -> dict[str, Floats]:
         return {name: self.likelihood(name, sizes, unexplained) for name in _DEVIANCE_CRITERIA}
 
-    def likelihood(self, name: str, sizes: Ints, unexplained: Floats) -> Floats:
+    def likelihood(
+        self, name: str, sizes: Ints, unexplained: Floats, df: Floats | None = None
+    ) -> Floats:
         return unexplained * self.tss - self.log_weight + self.penalty(name, sizes)
 
-    def n_parameters(self, sizes: Ints) -> Floats:
-        return np.asarray(sizes + self.centred, np.float64)
+    def n_parameters(self, sizes: Ints | Floats) -> Floats:
+        return np.add(sizes, self.centred, dtype=np.float64)
 
     def scoring(self, name: str, max_size: int) -> Scoring:
         if name not in _DEVIANCE_CRITERIA:

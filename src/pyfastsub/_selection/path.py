@@ -66,7 +66,8 @@ class Path:
     def all_columns(self) -> dict[str, Any]:
         if self.criteria is None:
             return self.columns
-        return self.columns | self.criteria.table(self.columns["size"], self.unexplained)
+        sizes, df = self.columns["size"], self.columns.get("df")
+        return self.columns | self.criteria.table(sizes, self.unexplained, df)
 
     @property
     def loss(self) -> str:
@@ -75,9 +76,9 @@ class Path:
 
     @property
     def unexplained(self) -> Floats:
-        """On a path with criteria, each loss as a share of the empty model's."""
+        """On a path with criteria, each loss, less any penalty, as a share of the empty model's."""
         total = self.criteria.tss if self.criteria else np.nan
-        shares: Floats = self.columns[self.loss] / (total or np.inf)
+        shares: Floats = self.columns.get("rss", self.columns[self.loss]) / (total or np.inf)
         return shares
 
     def row_by(self, rule: str) -> int:

@@ -73,6 +73,12 @@ def scoring_on(path: Path, name: str, floor: Floats | None) -> tuple[str, Scorin
     return name, path.criteria.scoring(name, int(largest))
 
 
+def row_by_criterion(path: Path, name: str) -> int:
+    """Under a penalty, where no `Scoring` applies: the best of the sizes' best models."""
+    values = path.all_columns[name] * (-1 if name == "adj_r2" else 1)
+    return int(np.where(np.isnan(values) | (path.columns["rank"] > 1), np.inf, values).argmin())
+
+
 def verdict_on_row(path: Path) -> tuple[bool, float]:
     """Whether the chosen row is proven for its size and rank, and by how much its loss may miss."""
     if "optimal" not in path.columns:
