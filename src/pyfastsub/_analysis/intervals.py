@@ -205,6 +205,8 @@ def _model_space(model: Any, design: Design, sample: Sample) -> ModelSpace:
         candidates = Candidates.of(design, model.include, None, hierarchy=False)
         return ModelSpace(sample.whole, candidates, 0, None)
     sizes = (0, model.max_size) if model.size is None else (model.size, model.size)
+    if np.any(getattr(model, "alpha", 0)):  # Its sizes count columns, whose rank may be less.
+        sizes = 0, sizes[1]
     return ModelSpace(sample.whole, model._candidates(design), *sizes)
 
 

@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Any
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from pyfastsub._data.sample import Sample
 from pyfastsub._estimators.declarations import estimator, fitted, setting
-from pyfastsub._estimators.fitted import Selection
+from pyfastsub._estimators.fitted import Fit, Selection, Training
+from pyfastsub._estimators.sparse_ridge import RidgeSelection
 from pyfastsub._estimators.subsets import SubsetModel
 from pyfastsub._runtime.allowance import Allowance, TimeLimit, check_time_limit
 from pyfastsub._runtime.executors import check_executor
-from pyfastsub._runtime.parameters import check_count, number, one_of
+from pyfastsub._runtime.parameters import check_count, is_number, number, one_of, reject
 from pyfastsub._runtime.progress import Progress
 from pyfastsub._runtime.types import Floats
 from pyfastsub._runtime.warning import warn
@@ -26,6 +29,12 @@ from pyfastsub._solvers.subsets import SubsetProblem
 _SHARE_FOR_ALL_SIZES = 0.4
 
 
+def _check_alpha(name: str, alpha: Any) -> None:
+    values = np.array(alpha, dtype=object, ndmin=1).tolist()
+    if not (values and all(is_number(value) and 0 <= value < math.inf for value in values)):
+        reject(name, alpha, "a finite number of at least 0, or a list of those")
+
+
 @estimator
 class BestSubset(SubsetModel):
     """The terms with the least RSS or deviance at each size, proven, and the best by a criterion.
@@ -35,6 +44,10 @@ class BestSubset(SubsetModel):
 
     Parameters
     ----------
+    alpha : float or list of floats, default 0
+        Minimise RSS + alpha * sum(b^2) instead, on standardised columns as in `Ridge`, which makes
+        proofs possible with far more columns than rows. `include` is not penalised. A list is tuned
+        by cross-validation, with the size. Criteria use the effective degrees of freedom.
     n_best : int, default 1
         Models kept per size.
     method : "auto", "bound" or "exhaustive", default "auto"
@@ -55,7 +68,11 @@ class BestSubset(SubsetModel):
     gap_ : float
         No model's criterion beats the chosen one's by more than this; 0 when `optimal_`. With
         `size` or cross-validation, the same for the RSS at the chosen size. `path_` has each row's
-        `optimal` flag, and `rss_bound`, a proven lower bound on its RSS.
+        `optimal` flag, and `rss_bound`, a proven lower bound on its RSS. With `alpha`, the gap is
+        always in the objective at the chosen size.
+    alpha_ : float
+        The penalty of the models in `path_`. With one, that gains alpha, df and objective, and has
+        objective_bound in place of rss_bound.
 
     Examples
     --------
@@ -69,6 +86,7 @@ class BestSubset(SubsetModel):
     """
 
     _: KW_ONLY
+    alpha: Any = setting(0.0, _check_alpha)
     n_best: int = setting(1, check_count)
     method: str = setting("auto", one_of("auto", "bound", "exhaustive"))
     all_sizes: bool | str = setting("auto", one_of("auto", True, False))
@@ -77,6 +95,22 @@ class BestSubset(SubsetModel):
     executor: Any = setting(None, check_executor)
 
     gap_ = fitted(lambda fit: fit.details.gap)
+    alpha_ = fitted(lambda fit: float(fit.path.chosen("alpha").get("alpha", 0)))
+
+    def _solve(self, training: Training, sample: Sample) -> Fit:
+        if self._tunes_alpha or self.alpha:
+            return RidgeSelection(self, training, sample).fit()
+        return super()._solve(training, sample)
+
+    @property
+    def _tunes_alpha(self) -> bool:
+        return not is_number(self.alpha)
+
+    def _fixed_by(self) -> str | None:
+        return None if self.size is None and self._tunes_alpha else super()._fixed_by()
+
+    def _validates(self) -> bool:
+        return self._tunes_alpha or super()._validates()
 
     def _search(
         self, problem: SubsetProblem, scoring: Scoring | None, n_searches: int, *, is_fold: bool
@@ -99,6 +133,8 @@ class BestSubset(SubsetModel):
         yield from super()._idle_settings()
         if self.size is not None and self.criterion != "cv":
             yield "criterion", f"size={self.size}"
+        if self._tunes_alpha and self.criterion != "cv":
+            yield "criterion", "a list of alphas, which cross-validation chooses from"
         if not self.all_sizes and self._validates():
             yield "all_sizes", "cross-validation, which compares the best model of every size"
 
@@ -132,6 +168,9 @@ class BestSubset(SubsetModel):
     def _describe(self, fit: Any) -> tuple[dict[str, Any], dict[str, Floats], list[str]]:
         facts, columns, notes = super()._describe(fit)
         facts["proven optimal"] = "yes" if fit.details.is_optimal else "no"
-        if not (fit.details.is_optimal or math.isnan(fit.details.gap)):
+        is_best_of_size = "alpha" in facts and fit.path.columns["optimal"][fit.path.row]
+        if is_best_of_size and not fit.details.is_optimal:
+            facts["proven optimal"] = "for its size"
+        elif not (fit.details.is_optimal or math.isnan(fit.details.gap)):
             facts["gap"] = fit.details.gap
         return facts, columns, notes

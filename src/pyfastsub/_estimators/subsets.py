@@ -127,6 +127,8 @@ class SubsetModel(TransformerMixin, LinearModel):
             one_of("auto", *CRITERIA, "cv")("criterion", criterion)
             criterion, scoring = subset_paths.scoring_on(path, criterion, fit.details.floor)
             row = scoring.winner(path.columns["size"], path.unexplained)
+            if "df" in path.columns:
+                row, scoring = subset_paths.row_by_criterion(path, criterion), None
         path = replace(path, row=row)
         is_optimal, gap = subset_paths.verdict(path, scoring, *proof)
         details = replace(fit.details, criterion=criterion, is_optimal=is_optimal, gap=gap)
@@ -135,10 +137,9 @@ class SubsetModel(TransformerMixin, LinearModel):
             details = replace(
                 details, separating=list(path.columns["terms"][row]) if is_separated else None
             )
-        moved = _chosen_fit(fit.training, path, details)
-        return paths.with_fit(
-            self, moved, size=int(path.columns["size"][row]), criterion=stepped_by
-        )
+        moved = chosen_fit(fit.training, path, details)
+        fixed = {n: path.columns[n][row].item() for n in ("size", "alpha") if n in path.columns}
+        return paths.with_fit(self, moved, criterion=stepped_by, **fixed)
 
     def ols(
         self,
@@ -227,14 +228,14 @@ class SubsetModel(TransformerMixin, LinearModel):
         is_optimal, gap = subset_paths.verdict(path, scoring, *proof)
         dependencies, kept = (
             subset_paths.dependencies_in(design, problem),
-            _keep(design, path, sample.whole.without_rows()),
+            kept_for_ols(design, path, sample.whole.without_rows()),
         )
         details = Selection(criterion, is_optimal, gap, why_no_size, dependencies, *kept, *proof)
         if isinstance(problem, GlmProblem) and path.columns["separated"][path.row]:
             blamed = candidates.design_terms(problem.to_blame(found.terms[path.row]))
             details = replace(details, separating=[design.terms[term].name for term in blamed])
         self._warn_if_stopped(searches, details)
-        return _chosen_fit(training, path, details)
+        return chosen_fit(training, path, details)
 
     def _candidates(self, design: Design) -> Candidates:
         rules = self.include, self.exclude, self.hierarchy, self.requires, self.conflicts
@@ -288,14 +289,16 @@ class SubsetModel(TransformerMixin, LinearModel):
 
     def _describe(self, fit: Any) -> tuple[dict[str, Any], dict[str, Floats], list[str]]:
         criterion, is_runner_up = fit.details.criterion, bool(fit.path.chosen("rank")["rank"] > 1)
-        measures = "rss", "r2", "deviance", "d2", "dispersion", criterion or "bic"
-        shown = "size", *["rank"] * is_runner_up, *measures, "cv_mse", "cv_deviance", "cv_se"
+        measures = "alpha", "df", "objective", "rss", "r2", "deviance", "d2", "dispersion"
+        errors = criterion or "bic", "cv_mse", "cv_deviance", "cv_se"
+        shown = "size", *["rank"] * is_runner_up, *measures, *errors
         facts = {"chosen by": criterion or "size", **fit.path.chosen(*shown)}
         columns, notes = families.describe(fit, facts)
         note = "Selection invalidates p-values, so none are shown. valid_intervals allows for it"
         note += ", and ols() gives the classical ones." if fit.design.family.is_gaussian else "."
         notes += dependency_notes(fit.details.dependencies)
-        if borrowed := [name for name, _ in fit.design.borrowed_by(fit.terms)]:
+        borrowed = [name for name, _ in fit.design.borrowed_by(fit.terms)]
+        if borrowed and not facts.get("alpha"):
             notes.append(
                 f"The chosen terms also span {listing(map(repr, borrowed))}. That is coded in the "
                 "columns of terms that were not chosen, which predict therefore reads."
@@ -314,7 +317,7 @@ def _agree(one: QRSummary, other: QRSummary) -> bool:
     )
 
 
-def _keep(design: Design, path: Path, whole: QRSummary) -> tuple[QRSummary, Ints | None]:
+def kept_for_ols(design: Design, path: Path, whole: QRSummary) -> tuple[QRSummary, Ints | None]:
     """The summary of wide data is as large as X, so only the columns in use are kept."""
     if whole.is_triangular:
         return whole, None
@@ -323,7 +326,7 @@ def _keep(design: Design, path: Path, whole: QRSummary) -> tuple[QRSummary, Ints
     return whole.take(held), held
 
 
-def _chosen_fit(training: Training, path: Path, details: Selection) -> Fit:
+def chosen_fit(training: Training, path: Path, details: Selection) -> Fit:
     names, span = set(path.columns["terms"][path.row]), None
     terms = tuple(i for i, term in enumerate(training.design.terms) if term.name in names)
     if details.dependencies:
