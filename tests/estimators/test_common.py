@@ -39,6 +39,7 @@ VALIDATED = [
     (BestSubset("cv"), "size"),
     (ForwardStepwise("cv"), "size"),
     (BackwardStepwise("cv", swaps=True), "size"),
+    (BestSubset("cv", alpha=5), "size"),
     (Ridge(n_alphas=6), "alpha"),
     (Lasso(n_alphas=6), "alpha"),
     (PCR(), "n_components"),
@@ -46,6 +47,7 @@ VALIDATED = [
 ]
 ESTIMATORS = [
     BestSubset(),
+    BestSubset(alpha=0.5),
     ForwardStepwise(),
     BackwardStepwise(),
     ModelAverage(),
@@ -130,7 +132,7 @@ def test_cross_validation_equals_refitting(estimator, knob, splitter, fit_interc
     assert_equals_refitting(model, knob, X, y, list(splitter.split(X)), weights)
 
 
-@pytest.mark.parametrize(("estimator", "knob"), VALIDATED[3:], ids=repr)
+@pytest.mark.parametrize(("estimator", "knob"), VALIDATED[4:], ids=repr)
 def test_folds_are_not_standardised_unless_the_model_is(estimator, knob):
     X, y = draw()
     model = with_parameters(estimator, cv=KFold(3), standardize=False).fit(X, y)
@@ -147,7 +149,7 @@ def test_a_choice_by_folds_is_proven_only_if_their_searches_are():
     assert not StoppedInFolds("cv").fit(*draw()).optimal_
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS[:3], ids=repr)
+@pytest.mark.parametrize("estimator", ESTIMATORS[:4], ids=repr)
 def test_folds_leave_the_criteria_of_weighted_rows_alone(estimator):
     X, y = draw()
     weights = 1 + np.arange(len(y)) % 3
