@@ -18,6 +18,7 @@ class GramRows {
 
   // Valid until the next call.
   const float* operator[](int column);
+  double share_missing() const { return 1 - (1.0 * rows_.size() / problem_.n_columns()); }
   double work_for(int column) const {
     return slot_of_[column] < 0 ? problem_.n_columns() * problem_.work_of_dot() : 0;
   }

@@ -24,9 +24,10 @@ struct RidgeNode {
   double lower;
   double share;
 
-  Terms fixed;    // in the order of their entry
-  Terms free;     // only those with columns: an empty term enters when another needs it
-  int slots = 0;  // the columns that are still to enter
+  Terms fixed;               // in the order of their entry
+  Terms free;                // only those with columns: an empty term enters when another needs it
+  int slots = 0;             // the columns that are still to enter
+  double work_on_pairs = 0;  // that relaxations have taken since two slots were left
 
   // Where the parent's relaxation ended: its terms, and a coefficient for each of their columns.
   Terms warm_terms;

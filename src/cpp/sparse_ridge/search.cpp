@@ -21,6 +21,7 @@ namespace {
 constexpr double kLeastCorrelation = 0.3;
 constexpr double kSharesOfGroup = 0.95;
 constexpr double kSharesOfPart = 0.8;
+constexpr double kLeastUsefulBound = 0.2;  // as a share of the limit
 
 class RidgeSearch {
  public:
@@ -64,8 +65,9 @@ class RidgeSearch {
   }
 
   // About what it would take to settle the node by scans alone.
-  double work_of_scans() const {
-    double work = 2e3 + (10.0 * problem_.n_columns());
+  double work_of_scans() {
+    const double per_column = 10 + (extensions_.gram().share_missing() * problem_.work_of_dot());
+    double work = 2e3 + (per_column * problem_.n_columns());
     const double n_free = node_.free.size();
     for (int taken = 0; taken + 1 < node_.slots && 2 * taken < n_free; ++taken) {
       work *= (n_free - taken) / (taken + 1);
@@ -78,8 +80,15 @@ class RidgeSearch {
     if (!is_open()) {
       return false;
     }
+    // Once relaxations have failed for about as long as scans would take, scans finish the job.
+    if (node_.slots == 2 && node_.work_on_pairs > work_of_scans() / 2 &&
+        settle_by_scans(node_.groups.empty() ? node_.free : node_.groups.front())) {
+      waiting_.push_back(std::move(node_));
+      return true;
+    }
     if (node_.slots > 1) {
       relax();
+      node_.work_on_pairs += node_.slots == 2 ? last_relaxation_ : 0;
       if (!is_open()) {
         return false;
       }
@@ -270,7 +279,6 @@ class RidgeSearch {
   // With two slots left, a scan settles a term for less than a relaxation costs. Takes the terms to
   // settle before the next one: a whole group if that is cheap, or the most promising third.
   Terms for_scans(Terms ranked) {
-    constexpr std::size_t kMostSettled = 128;
     if (!node_.groups.empty()) {
       const Terms& group = *std::ranges::min_element(node_.groups, {}, &Terms::size);
       double work = 0;
@@ -278,18 +286,19 @@ class RidgeSearch {
         work +=
             extensions_.gram().work_for(problem_.first_column(term)) + (3.0 * problem_.n_columns());
       }
-      return work < 8 * last_relaxation_ && group.size() <= kMostSettled ? group : Terms{};
+      return work < 8 * last_relaxation_ ? group : Terms{};
     }
-    ranked.resize(std::min(1 + (ranked.size() / 3), kMostSettled));
+    ranked.resize(1 + (ranked.size() / 3));
     return ranked;
   }
 
   // Scans the models with each of these terms, and puts it out. Says whether any was.
   bool settle_by_scans(const Terms& terms) {
+    constexpr std::size_t kMostSettled = 128;  // at a time, so that the search can stop
     bool has_settled = false;
     Terms fixed = node_.fixed;
     fixed.push_back(-1);
-    for (const int listed : terms) {
+    for (const int listed : std::span(terms).first(std::min(terms.size(), kMostSettled))) {
       const int term = fixed.back() = first_needed(listed);
       if (node_.choices[term] != Choice::kFree) {
         continue;
@@ -312,7 +321,8 @@ class RidgeSearch {
 
   // The term and those most like it, while their shares are short of a slot. Sorted.
   Terms neighbours(int pivot) {
-    if (problem_.width(pivot) > 1) {
+    // A group takes no slot away, so it only adds nodes unless the bound can make use of it.
+    if (problem_.width(pivot) > 1 || node_.lower < kLeastUsefulBound * limit()) {
       return {pivot};
     }
     const int group = node_.group_of(pivot);
