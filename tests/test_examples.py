@@ -35,6 +35,18 @@ def test_hitters_finds_the_books_model():
     assert best.selected_ == ["AtBat", "Hits", "Walks", "CRBI", "Division", "PutOuts"]
 
 
+def test_penguins_reports_intervals_for_a_model_that_keeps_to_the_rules():
+    names = runpy.run_path(ROOT / "examples/penguins.py")
+    best, intervals = names["best"], names["intervals"]
+    assert (best.n_rows_, best.optimal_) == (342, True)
+    assert (
+        intervals.attrs["selected"] == best.selected_ == list(names["average"].top_models_.terms[0])
+    )
+    assert not any({"species", "island"} <= set(terms) for terms in best.path_.terms)
+    classical = best.ols().conf_int().loc[intervals.index]
+    assert ((intervals.lower < classical.lower) & (classical.upper < intervals.upper)).all()
+
+
 def span_of(columns):
     """An orthonormal basis, for columns that had norm 1 before any projection."""
     left, singular, _ = np.linalg.svd(columns, full_matrices=False)
@@ -44,7 +56,8 @@ def span_of(columns):
 def test_ames_finds_a_model_that_no_single_move_improves():
     with pytest.warns(ConvergenceWarning, match="gap_"):
         names = runpy.run_path(ROOT / "examples/ames.py")
-    X, y, best = names["X"], names["y"].to_numpy(), names["best"]
+    X, best = names["ames"].drop(columns="price"), names["best"]
+    y = log_price = np.log(names["ames"].price.to_numpy())
     n, chosen, facts = len(y), set(best.selected_), best.summary().facts
     assert X.shape == (2930, 79)
     assert 0 < facts["gap"] == best.gap_ < np.inf
@@ -54,7 +67,10 @@ def test_ames_finds_a_model_that_no_single_move_improves():
         return n * np.log(2 * np.pi * (residuals @ residuals) / n) + n + (rank + 2) * np.log(n)
 
     # A dummy for every level, so that no baseline is involved.
-    blocks = [pd.get_dummies(X[[term]]).to_numpy(float) for term in X]
+    blocks = [pd.get_dummies(X[[term]]).fillna(0).to_numpy(float) for term in X]
+    blocks = [
+        np.c_[b, gaps] if (gaps := X[t].isna()).any() else b for t, b in zip(X, blocks, strict=True)
+    ]
     term_of = np.repeat(X.columns, [block.shape[1] for block in blocks])
     design, y = np.hstack(blocks), y - y.mean()
     design -= design.mean(axis=0)
@@ -64,7 +80,7 @@ def test_ames_finds_a_model_that_no_single_move_improves():
     residuals = y - basis @ (basis.T @ y)
     assert facts["size"] == basis.shape[1]
     assert facts["bic"] == pytest.approx(bic(residuals, basis.shape[1]), abs=1e-6)
-    assert_allclose(names["y"] - best.predict(X), residuals, atol=1e-8)
+    assert_allclose(log_price - best.predict(X), residuals, atol=1e-8)
 
     # The triangle has the cross-products of all the rows, in a tenth as many.
     triangle, rivals = np.linalg.qr(np.column_stack([design, y]), mode="r"), []

@@ -12,7 +12,18 @@ from numpy.testing import assert_allclose
 from sklearn import linear_model
 from sklearn.model_selection import KFold, PredefinedSplit
 
-from pyfastsub import OLS, PCR, PLS, BackwardStepwise, BestSubset, ForwardStepwise, Lasso, Ridge
+from pyfastsub import (
+    OLS,
+    PCR,
+    PLS,
+    BackwardStepwise,
+    BestSubset,
+    ForwardStepwise,
+    Lasso,
+    ModelAverage,
+    Ridge,
+    valid_intervals,
+)
 
 HERE = Path(__file__).parent
 REFERENCE = json.loads((HERE / "reference" / "from_r.json").read_text())
@@ -206,9 +217,95 @@ def _():
     same(errors(5), errors(KFold(5, shuffle=True, random_state=0)))
 
 
-@row("`penalty.factor` of 0 for m of the p columns and 1 for the rest, `lambda = grid`")
+@row("`penalty.factor = f`")
 def _():
-    same(path(Lasso(alpha=GRID * p / (p - 2), include=["c", "g"])), R["unpenalised"])
+    same(path(Lasso(GRID, penalty_factor=[1, 1, 0, 1, 1, 1, 0, 1])), R["unpenalised"])
+    same(path(Lasso(GRID * p / (p - 2), include=["c", "g"])), R["unpenalised"])
+
+
+@row("`lower.limits = 0`")
+def _():
+    same(path(Lasso(GRID, positive=True)), R["positive"])
+
+
+@row("`relax = TRUE`, `gamma = g`")
+def _():
+    same(coefficients(Lasso(GRID[3], relax=True, gamma=0.25).fit(X, y)), R["relaxed"])
+
+
+@row("`lm(log(y) ~ . + offset(b), data)`")
+def _():
+    same(coefficients(OLS(formula="log(y) ~ . + offset(b)").fit(X.assign(y=y))), R["offset"])
+
+
+@row("`plot(fit)`, `hatvalues(fit)`")
+def _():
+    axes = OLS().fit(X, y).plot_diagnostics(X, y)
+    same(axes[2].collections[0].get_offsets()[:, 0], R["hatvalues"])
+
+
+@row("`scoreplot(fit)`, `loadingplot(fit)`")
+def _():
+    model = PCR(2).fit(X, y)
+    points = model.plot_scores(X).collections[0].get_offsets()[:3] * ((n - 1) / n) ** 0.5
+    same(np.abs(points), np.abs(R["pcr"]["scores"])[:, :2])
+    assert np.ravel(model.plot_loadings())[0].has_data()
+
+
+@row("`step(glm(y ~ ., binomial, data))`")
+def _():
+    model = BackwardStepwise("aic", family="binomial", exclude=list("bfgh"))
+    same(coefficients(model.fit(X, y > 7).at(size=3)), R["glm"]["step"])
+
+
+@row("`glm(cbind(s, n - s) ~ ., binomial)`")
+def _():
+    model = BestSubset(family="binomial", size=p).fit(X, y.round() / 20, np.full(n, 20))
+    same(coefficients(model), R["glm"]["trials"])
+
+
+@row("`glm(y ~ a + offset(log(t)), poisson)`")
+def _():
+    model = BestSubset(family="poisson", formula="a + offset(log(f))", size=1)
+    same(coefficients(model.fit(X, y.round())), R["glm"]["counts"])
+
+
+@row("`dredge(fit)`", "`model.avg(models)`: full; conditional", "`sw(models)`")
+def _():
+    model, theirs = ModelAverage("aicc", n_top=100).fit(X, y), R["dredge"]
+    same(model.top_models_.delta, theirs["delta"])
+    same(np.c_[model.coef_, model.stderr_], theirs["full"])
+    same(np.c_[model.conditional_coef_, model.conditional_stderr_], theirs["conditional"])
+    same(model.inclusion_, theirs["sw"])
+
+
+@row("`fixed`, `subset`, `m.lim`")
+def _():
+    rules = {"include": "a", "requires": {"c": "b"}, "conflicts": [["d", "e"]], "max_size": 4}
+    same(ModelAverage("aicc", n_top=100, **rules).fit(X, y).top_models_.delta, R["dredge"]["ruled"])
+
+
+@row('`bas.lm(y ~ ., data, prior = "BIC", modelprior = Bernoulli(q))$probne0`')
+def _():
+    same(ModelAverage("bic", prior_inclusion=0.2).fit(X, y).inclusion_, R["bas"])
+
+
+@row('`coeftest(fit, vcov = vcovHC(fit, "HC3"))`')
+def _():
+    for number, theirs in enumerate(R["sandwich"]):
+        same(OLS(covariance=f"hc{number}").fit(X, y).summary().table.stderr, theirs)
+
+
+@row("`vcovCL(fit, cluster = g)`")
+def _():
+    model = OLS(covariance="cluster").fit(X, y, groups=FOLDS.test_fold)
+    same(model.stderr_, R["clustered"][1:])
+
+
+@row("`summary(PoSI(x, modelSZ = 1:3), df.err = n - p - 1)`")
+def _():
+    table = valid_intervals(BestSubset(max_size=3), X, y)
+    assert table.attrs["constant"] == pytest.approx(R["posi"], rel=0.02)
 
 
 @row("`coef(fit, s = a)`")

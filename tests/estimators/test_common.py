@@ -116,7 +116,12 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore::pyfastsub.OutsideSpanWarning")  # some train on wide data
 @parametrize_with_checks(
-    [BestSubset(max_size=5), *ESTIMATORS[1:]], expected_failed_checks=expected_failures
+    # Some checks have 30 columns and 15 rows.
+    [
+        clone(e).set_params(max_size=5) if isinstance(e, BestSubset | ModelAverage) else e
+        for e in ESTIMATORS
+    ],
+    expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

@@ -112,7 +112,7 @@ def expected_failures(estimator):
     [
         *(kind(family="binomial") for kind in ESTIMATORS[:3]),
         ModelAverage(family="binomial", max_size=3),
-        BestSubset(family="poisson"),
+        BestSubset(family="poisson", max_size=3),
     ],
     expected_failed_checks=expected_failures,
 )
@@ -218,7 +218,7 @@ def test_complete_separation_is_blamed_on_the_terms_that_take_part():
     X = np.random.default_rng(0).standard_normal((200, 25))
     y = X[:, 3] + X[:, 7] > 0
     with pytest.warns(SeparationWarning, match="with 'x3', 'x7', some"):
-        model = BestSubset(family="binomial", include=0).fit(X, y)
+        model = BestSubset(family="binomial", include=0, all_sizes=True).fit(X, y)
     assert (model.selected_, model.optimal_) == (["x0", "x3", "x7"], True)
     assert (model.path_.deviance[2:] == 0).all()
     assert model.path_.optimal.all()

@@ -24,6 +24,7 @@ OTHER_VALUES = {
     "gamma": (0.5,),
     "penalty_factor": ({0: 2},),
     "criterion": ("aic", "bic"),
+    "prior_inclusion": (0.25, 0.75),
     "family": ("binomial", "poisson"),
     "requires": ({0: [1]}, {1: [0]}),
     "conflicts": ([[0, 1]], [[1, 2]]),

@@ -4,6 +4,10 @@ library(leaps)
 library(lmSubsets)
 library(glmnet)
 library(pls)
+library(MuMIn)
+library(BAS)
+library(sandwich)
+library(PoSI)
 
 data <- with(data.frame(state.x77), data.frame(
   a = Illiteracy, b = Life.Exp, c = HS.Grad, d = Frost, e = Income, f = Population / 100,
@@ -35,6 +39,13 @@ fold_errors <- sapply(1:7, function(k) {
   sapply(1:8, function(d) sum((y - cbind(1, x) %*% padded(coef(fit, d)))[id == k]^2))
 })
 
+whole <- lm(y ~ ., data, na.action = na.fail)
+models <- dredge(whole)
+averaged <- function(full) unname(coefTable(model.avg(models), full = full, adjust.se = FALSE)[colnames(x), 1:2])
+ruled <- dredge(whole, fixed = "a", subset = (b | !c) & !(d & e), m.lim = c(0, 4))
+relaxed <- glmnet(x, y, lambda = grid, relax = TRUE, thresh = 1e-22, maxit = 1e7)
+exact <- glm.control(1e-14)
+
 page <- list(
   regsubsets = list(summary(subsets)$rss, deviance(lmSubsets(y ~ ., data), size = 2:9)),
   lmSelect = padded(coef(lmSelect(y ~ ., data, penalty = "BIC"))),
@@ -54,6 +65,23 @@ page <- list(
   confint = unname(confint(ols)),
   predict = unname(predict(ols, new, interval = "prediction")),
   step = padded(coef(step(ols, direction = "backward", trace = 0))),
+  offset = unname(coef(lm(log(y) ~ . + offset(b), data))),
+  hatvalues = unname(hatvalues(ols)),
+  glm = list(
+    step = padded(coef(step(glm(y > 7 ~ a + c + d + e, binomial, data, control = exact), trace = 0))),
+    trials = unname(coef(glm(cbind(round(y), 20 - round(y)) ~ ., binomial, data, control = exact))),
+    counts = unname(coef(glm(round(y) ~ a + offset(log(f)), poisson, data, control = exact)))
+  ),
+  dredge = list(
+    delta = models$delta[1:100], ruled = ruled$delta, full = averaged(TRUE), conditional = averaged(FALSE),
+    sw = as.numeric(sw(models)[colnames(x)])
+  ),
+  bas = bas.lm(y ~ ., data, prior = "BIC", modelprior = Bernoulli(0.2))$probne0[-1],
+  sandwich = lapply(c("HC0", "HC1", "HC2", "HC3"), function(type) unname(sqrt(diag(vcovHC(ols, type))))),
+  clustered = unname(sqrt(diag(vcovCL(ols, cluster = id)))),
+  posi = summary(PoSI(x, modelSZ = 1:3, Nsim = 20000, verbose = 0), df.err = n - ncol(x) - 1)[1, 1],
+  positive = net(x, y, lambda = grid, lower.limits = 0),
+  relaxed = unname(drop(as.matrix(coef(relaxed, s = grid[4], gamma = 0.25)))),
   cv = list(cvm = cv$cvm, cvsd = cv$cvsd, min = cv$lambda.min, one_se = cv$lambda.1se),
   five = list(id = five$foldid, cvm = five$cvm),
   lasso = net(x, y, lambda = grid),
@@ -84,7 +112,7 @@ penalties <- lapply(seq_len(nrow(settings)), function(i) {
   c(as.list(s), lambda = 0.5, coef = list(drop(coef)))
 })
 
-versions <- sapply(c("base", "leaps", "lmSubsets", "glmnet", "pls"), packageDescription, fields = "Version")
+versions <- sapply(c("base", "leaps", "lmSubsets", "glmnet", "pls", "MuMIn", "BAS", "sandwich", "PoSI"), packageDescription, fields = "Version")
 jsonlite::write_json(
   list(versions = as.list(versions), data = as.list(data), grid = grid, page = page, penalties = penalties),
   "from_r.json",

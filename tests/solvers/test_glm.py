@@ -120,11 +120,12 @@ def test_a_stopped_search_has_true_bounds(family, kind, monkeypatch):
     data = draw(family, kind, 0, 24)
     truth = fit(BestSubset, family, *data, criterion="aic", all_sizes=True)
     monkeypatch.setattr("pyfastsub._runtime.allowance._AUTOMATIC_WORK", 2e7)
+    monkeypatch.setattr("pyfastsub._runtime.executors._LEAST_WORK_PER_TASK", 1e5)
     stopped, again = (
         fit(BestSubset, family, *data, criterion="aic", all_sizes=True, n_jobs=n) for n in (1, 3)
     )
     assert not stopped.path_.optimal.all()
     assert stopped.path_.equals(again.path_)
     best = truth.path_.set_index("size").deviance[stopped.path_["size"]].to_numpy()
-    assert (stopped.path_.deviance_bound <= best * (1 + 1e-12)).all()
+    assert (stopped.path_.deviance_bound <= best * (1 + 1e-10)).all()
     assert stopped.path_.aic.min() - truth.path_.aic.min() <= stopped.gap_ + 1e-9

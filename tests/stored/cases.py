@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from scipy import sparse
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 
@@ -14,6 +15,7 @@ ATTRIBUTES = """
     n_iter_ n_components_ weights_ loadings_ explained_variance_ratio_ vip_ inclusion_ top_models_
     stderr_ intercept_stderr_ rss_ rse_ df_residual_ r2_ adj_r2_ f_statistic_ f_pvalue_ press_
     aliased_ frequency models choices selected description table counts edges facts notes title
+    classes_ gap_ inclusion_error_ conditional_coef_ conditional_stderr_ l1_ratio_ gamma_
 """.split()  # noqa: SIM905
 USERS_OWN = ("label", "seen_", "version")
 PLOTS = ("plot", "plot_path", "plot_cv", "plot_criteria", "plot_subsets", "plot_inclusion")
@@ -46,6 +48,16 @@ def data(name):
     if name == "levels":
         X["band"] = pd.cut(X.b, [-2, -0.5, 0.5, 2])
         X["day"] = pd.Categorical(pd.to_datetime(row // 7 % 3 * 40, unit="D"))
+    if name == "labels":
+        y = pd.Series(np.where(y + 9 * np.cos(row**3) > 7, "high", "low"))
+    if name == "counts":
+        X, y = X.assign(count=(y.abs() * (X.kind != "r") / 2).round()), None
+    if name == "holes":
+        X = X.assign(b=X.b.mask(row % 7 == 3), kind=X.kind.mask(row % 9 == 4), y=y)
+        return (X,), X[2:8]
+    if name == "sparse":
+        X = sparse.csr_array(np.maximum(np.sin(np.outer(row**2, row[1:9] ** 1.5)) - 0.3, 0))
+        return (X, y.to_numpy()), X[:4].toarray()
     if name == "dependent":
         X = X.assign(total=X.a + X.b, one=1.0)
     if name == "wide":
@@ -54,7 +66,7 @@ def data(name):
     new = X[2:8].copy() if name == "dependent" else X[2:8].assign(a=1.5 * X.a, b=1.2 * X.b)
     if name == "gaps":
         return (X.assign(b=X.b.mask(row % 11 == 0)), y, row % 4 / 2), new
-    return (X, y), new
+    return (X, y, None, row // 5) if name == "clusters" else (X, y), new
 
 
 def unfitted():
@@ -82,6 +94,27 @@ def unfitted():
         "tied knots": (fs.Ridge(1.0, formula="bs(np.maximum(a, 0), df=6)"), "plain"),
         "subclass": (Labelled([1, 5], "mine"), "plain"),
         "pipeline": (make_pipeline(fs.Lasso(0.1), fs.OLS()), "wide"),
+    }
+
+
+def since_format_2():
+    """As `unfitted`, with what earlier releases lack."""
+    rules = {"requires": {"a": "b", "b": "a"}, "conflicts": [["d", "kind"]]}
+    counts = {"family": "poisson", "formula": "count ~ a + b + d + offset(log(c + 1))"}
+    filled = {"formula": "y ~ a + bs(b, df=4) + kind + offset(c)", "missing": "fill"}
+    prior = {"prior_inclusion": {"b": 0.2}, "max_size": 4}
+    return {
+        "rules": (fs.BestSubset("aic", **rules), "plain"),
+        "logistic": (fs.BestSubset("aic", family="binomial", cv=3), "labels"),
+        "poisson": (fs.ForwardStepwise(**counts), "counts"),
+        "poisson average": (fs.ModelAverage(**counts), "counts"),
+        "prior": (fs.ModelAverage(**prior), "plain"),
+        "filled": (fs.OLS(**filled, covariance="hc3"), "holes"),
+        "clustered": (fs.OLS(covariance="cluster"), "clusters"),
+        "sparse ridge": (fs.BestSubset(alpha=[1, 10], max_size=3, cv=3), "wide"),
+        "relaxed": (fs.Lasso(l1_ratio=[0.5, 1], n_alphas=4, relax=True, cv=3), "plain"),
+        "whole terms": (fs.Lasso(0.3, whole_terms=True, formula="a * kind"), "plain"),
+        "positive": (fs.Lasso(0.1, positive=True, penalty_factor={"x0": 2}), "sparse"),
     }
 
 
@@ -122,7 +155,13 @@ def observe(item, X, *, deep=True):
     seen = {name: getattr(item, name) for name in ATTRIBUTES if hasattr(item, name)}
     if deep:
         seen |= {name: getattr(item, name) for name in USERS_OWN if hasattr(item, name)}
-    methods = {"predict": [X], "transform": [X], "predict_interval": [X], "conf_int": []}
+    methods = {
+        "predict": [X],
+        "predict_proba": [X],
+        "transform": [X],
+        "predict_interval": [X],
+        "conf_int": [],
+    }
     for name, arguments in (methods | {"get_support": []}).items():
         if hasattr(item, name):
             seen[name] = getattr(item, name)(*arguments)
@@ -141,7 +180,7 @@ def observe(item, X, *, deep=True):
 
 def pictures(item):
     names = [name for name in PLOTS if hasattr(item, name)]
-    if "plot_cv" in names and "cv_mse" not in item.path_:
+    if "plot_cv" in names and "cv_se" not in item.path_:
         names.remove("plot_cv")
     return plain({name: drawn(getattr(item, name)(ax=Figure().subplots())) for name in names})
 

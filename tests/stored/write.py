@@ -49,7 +49,8 @@ def record(item, source, protocol):
 if __name__ == "__main__":
     stem = Path(__file__).parent / sys.argv[1]
     is_first_release = fs.OLS.__module__ != "pyfastsub"
-    items = cases.stored(*cases.with_ignored_settings().items() if is_first_release else ())
+    more = cases.with_ignored_settings() if is_first_release else cases.since_format_2()
+    items = cases.stored(*more.items())
     # Protocol 5 names a module that NumPy 1 lacks.
     entries = {name: record(*items[name], place % 5) for place, name in enumerate(items)}
     Path(f"{stem}.cases").write_bytes(gzip.compress(pickle.dumps(entries, 4), mtime=0))

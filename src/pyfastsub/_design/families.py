@@ -34,7 +34,7 @@ class Family:
             y = np.asarray(array, dtype=np.float64)
         else:
             labels = Labels.of(array, name)
-            if len(kinds := set(labels.values) - {None}) == 2 and not any(map(is_number, kinds)):
+            if len(kinds := set(labels.values) - {None}) == 2 and not any(map(_has_digit, kinds)):
                 raise ValueError(
                     f"{name} must hold numbers, but it has the two labels "
                     f"{listing(sorted(map(repr, kinds)))}. For a yes/no response, give "
@@ -111,6 +111,11 @@ class Family:
 
 
 GAUSSIAN = Family()
+
+
+def _has_digit(value: Any) -> bool:
+    """Then it may be a number that was read as text."""
+    return is_number(value) or any(map(str.isdigit, str(value)))
 
 
 def _two_classes(array: Any, labels: Labels, spellings: list[Any], name: str) -> NDArray[Any]:

@@ -144,6 +144,7 @@ class ModelAverage(LinearModel):
         The criterion that gave the weights.
     dependencies_ : dict
         For each design column that is a linear combination of earlier ones, their names.
+    {classes}
 
     Examples
     --------

@@ -87,6 +87,11 @@ class _SharedEntries:
         labels or, with `sample_weight` as the trials, proportions; the model is then a classifier,
         with `classes_`, `predict_proba` and `decision_function`. `coef_` is on the link's scale.
 
+    classes
+    -------
+    classes_ : array
+        For the binomial family, y's two labels, sorted. The model is of the second.
+
     shrinking
     ---------
     standardize : bool, default True

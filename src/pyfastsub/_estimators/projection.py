@@ -108,9 +108,11 @@ class Projection(TransformerMixin, LinearModel):
     path_, coef_path_, intercept_path_, chosen_row_ = paths.ATTRIBUTES
     plot_path, plot_cv = paths.plot_path, paths.plot_cv
 
-    def at(self, *, n_components: int) -> Self:
-        """The fitted model for another `n_components` of `path_`."""
+    def at(self, *, n_components: int | None = None, rule: str | None = None) -> Self:
+        """The fitted model for another `n_components` of `path_`, or for another `rule`."""
+        paths.check_one_choice(n_components=n_components, rule=rule)
         counts = paths.path_of(self).columns["n_components"].tolist()
+        n_components = counts[paths.path_of(self).row_by(rule)] if rule else n_components
         if not (is_integer(n_components) and n_components in counts):
             allowed = f"one of those in path_, which runs from {counts[0]} to {counts[-1]}"
             reject("n_components", n_components, allowed)
@@ -145,7 +147,7 @@ class Projection(TransformerMixin, LinearModel):
             raise ValueError("No row of X is complete, so there is nothing to draw.")
         table = as_table(X)
         if y is not None or fit.design.has_response_in(table):
-            y = read_response(fit.design.y_for(X, y), table)[kept]
+            y = read_response(fit.design.y_for(X, y), table)[0][kept]
         return draw_scores(scores[kept], titles, y, row_names(X, len(kept))[kept], max_labels, ax)
 
     def plot_loadings(

@@ -20,7 +20,7 @@ from pyfastsub._selection.path import Path
 from pyfastsub._solvers.components import Loadings
 from pyfastsub._solvers.inference import Inference
 
-VERSION = 1
+VERSION = 2
 
 _RECORDS: dict[str, Any] = {
     "averaging": fitted.Averaging,
@@ -71,6 +71,7 @@ def from_state(self: Any, state: dict[str, Any]) -> None:
     vars(self).update({f.name: f.default for f in fields if f.default is not dataclasses.MISSING})
     if migration.is_from_0_1_0(state):
         migration.restore_0_1_0(self, state)
+        migration.complete_format_1(self)
         state = to_state(self)  # so that its arrays are read as any others
     if state["version"] > VERSION:
         raise ValueError(
@@ -78,10 +79,8 @@ def from_state(self: Any, state: dict[str, Any]) -> None:
             f"pyfastsub than this one, which reads formats up to {VERSION}. Upgrade pyfastsub."
         )
     vars(self).update(state.get("parameters", {}) | _decode(state["contents"]))
-    migration.complete_lasso(self)
-    given = state.get("parameters", {})
-    if "n_top" in given and "random_state" not in given and given["time_limit"] is None:
-        self.time_limit = "auto"  # the default of a ModelAverage that could not yet sample
+    if state["version"] < 2:
+        migration.complete_format_1(self)
     for method, requests in state.get("requests", {}).items():
         routing = self._metadata_request = BaseEstimator.get_metadata_routing(self)
         for parameter, alias in requests.items():

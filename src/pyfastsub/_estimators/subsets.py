@@ -68,6 +68,7 @@ class SubsetModel(TransformerMixin, LinearModel):
         cross-validation, cv_mse and cv_se. Another family has deviance, d2, separated and
         cv_deviance in place of rss, r2 and cv_mse, and for counts their dispersion.
     {path}
+    {classes}
     """
 
     criterion: str = setting("auto", one_of("auto", *CRITERIA, "cv"))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from pyfastsub._solvers.feasibility import refuse_if_hopeless
 from pyfastsub._solvers.proof import Goal, Proof, Search
 from pyfastsub._solvers.subsets import LocalSearch, Models, SubsetProblem
 
-# Of what a straight attempt at the proof has left of the allowance.
+# Of the allowance: for a straight attempt at the proof, and of the rest for the local search.
+_SHARE_FOR_ATTEMPT, _SHARE_FOR_COSTLY_ATTEMPT = 0.2, 0.7
 _SHARE_FOR_LOCAL_SEARCH = 0.75
 # In units of work. The attempt pauses after each of these for a quarter as much local search.
 _PAUSES = (5e8, 5e9)
@@ -38,7 +40,8 @@ def best_subsets(problem: SubsetProblem, goal: Goal, allowance: Allowance) -> Pr
         floor = search.floor(left)
         if left:
             # What threads come across depends on their timing, and a budget of work must not.
-            known = start.including(guesses) if allowance.is_repeatable else search
+            is_by_chance = allowance.is_repeatable and not problem.has_costly_nodes
+            known = start.including(guesses) if is_by_chance else search
             search = _polish(_explore(known, local, allowance))
             search, narrowed = _narrow(search, allowance)
             floor = np.maximum(floor, narrowed)
@@ -60,18 +63,21 @@ def _attempt(
     left, guesses = search.problem.whole(search.goal.max_size), search.models
     if _is_beyond(search, allowance):
         return search, left, guesses
-    attempt = allowance.set_aside(search.problem.share_for_attempt)
+    # Costly nodes are not worth visiting twice, so they are searched in step, and nothing is lost.
+    is_costly = search.problem.has_costly_nodes
+    attempt = allowance.set_aside(_SHARE_FOR_COSTLY_ATTEMPT if is_costly else _SHARE_FOR_ATTEMPT)
+    run = partial(attempt.run, repeatably=is_costly and attempt.is_repeatable)
     needs_no_help = search.goal.exhaustive or len(search.problem.widths) <= _FEW_TERMS
     for pause in _PAUSES:
         if pause >= attempt.work / 2 or needs_no_help:
             break
-        search, left = attempt.run(search, left, pause)
+        search, left = run(search, left, pause)
         if not left:
             return search, left, guesses
         guesses = local.improve(pause / 4, attempt.seconds_left, False, keep_alive)
         search = search.including(guesses)
         _show_gap(search, search.floor(left), allowance)
-    search, left = attempt.run(search, left)
+    search, left = run(search, left)
     return search, left, guesses
 
 

@@ -16,7 +16,7 @@ _NO_DEPENDENCIES = "factors in place of full sets of dummies, and no redundant c
 
 def is_quick(problem: SubsetProblem, goal: Goal) -> bool:
     """Whether every size can be proven in about a second, or in the time of the choice alone."""
-    if problem.loss == "deviance" and not goal.exhaustive:
+    if problem.has_costly_nodes and not goal.exhaustive:
         n_free = len(problem.widths) - len(problem.candidates.included)
         if n_free <= _QUICK_GLM_TERMS and problem.least_loss > 0:  # so that there are bounds
             return True

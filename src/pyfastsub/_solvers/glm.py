@@ -37,8 +37,7 @@ class GlmProblem(SubsetProblem):
     summary: Observations
 
     loss: ClassVar[str] = "deviance"
-    # The allowance buys few nodes, and a second search would visit the same ones again.
-    share_for_attempt: ClassVar[float] = 0.7
+    has_costly_nodes: ClassVar[bool] = True
 
     @cached_property
     def glm(self) -> _core.GlmProblem:

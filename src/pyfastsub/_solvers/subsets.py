@@ -56,7 +56,8 @@ class SubsetProblem:
     candidates: Candidates
 
     loss: ClassVar[str] = "rss"  # as `path_` calls it
-    share_for_attempt: ClassVar[float] = 0.2  # of the allowance, to go straight for the proof
+    # Whether each node of the search reads the rows, so that an allowance buys few of them.
+    has_costly_nodes: ClassVar[bool] = False
 
     @cached_property
     def core(self) -> _core.Problem:

@@ -1,4 +1,4 @@
-"""Opens what 0.1.0 pickled. Nothing else knows that release's modules and private fields.
+"""Opens what was stored in earlier forms. Nothing else knows 0.1.0's modules and private fields.
 
 Its private classes come back as inert `_Relic`s, from which today's records are built.
 """
@@ -81,8 +81,13 @@ def restore_0_1_0(new: Any, old: dict[str, Any]) -> None:
         vars(new).update(old)
 
 
-def complete_lasso(model: Any) -> None:
-    """Up to format 1, a lasso's details were its rounds alone."""
+def complete_format_1(model: Any) -> None:
+    """A lasso's details were its rounds alone, and an average had no limit since it never sampled.
+
+    All else that format 2 has added takes its default.
+    """
+    if hasattr(model, "n_top") and model.time_limit is None:
+        model.time_limit = "auto"
     fit = vars(model).get("_fit")
     if fit and hasattr(model, "l1_ratio") and isinstance(fit.details, int):
         model._fit = replace(fit, details=Descent(fit.details, model.l1_ratio))
