@@ -8,6 +8,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numbers>
 
 #include "glm/problem.hpp"
 #include "simd/arrays.hpp"
@@ -30,6 +31,7 @@ struct Means {
     Vec total{};
     Vec unsettled{};
     Vec count{};
+    Vec worst{};
     for (int row = 0; row < problem.length(); row += kLanes) {
       const Vec eta = load(predictor + row) + (step * load(delta + row));
       const Row now = problem.family == Family::kBinomial ? binomial(row, eta) : poisson(row, eta);
@@ -39,12 +41,14 @@ struct Means {
       store(&weights[row], is_settled ? Vec{} : prior * now.variance);
       store(&residuals[row], is_settled ? Vec{} : prior * now.residual);
       total += deviance;
+      worst = max(worst, prior > 0 ? now.loss + (1 - now.is_at_edge) : Vec{});
       unsettled += is_settled ? Vec{} : deviance;
       count += is_settled && prior > 0 ? splat(1.0) : Vec{};
     }
     deviance = sum(total);
     unsettled_deviance = sum(unsettled);
     has_settled = sum(count) > 0;
+    is_split = largest(worst) < std::numbers::ln2;
   }
 
   // The largest share of its way to the edge of its range that `delta` takes an unsettled mean.
@@ -74,6 +78,7 @@ struct Means {
   double deviance = 0;
   double unsettled_deviance = 0;
   bool has_settled = false;
+  bool is_split = false;  // every y is at an edge, with a likelihood above a half
 
  private:
   static constexpr double kLargestExponent = 200;

@@ -25,10 +25,10 @@ struct Stopping {
   static Stopping exact(double unit) { return {1e-18 * unit, 1e-10 * unit}; }
   static Stopping rough(double unit) { return {0.2 * unit, 1e-5 * unit}; }  // enough to bound by
 
-  double decrement;           // converged once a step would gain no more than this
-  double settled;             // as Means takes it
-  double above = kInfinity;   // no need to go on once the deviance is proven to be above this,
-  double below = -kInfinity;  // or is below this
+  double decrement;          // converged once a step would gain no more than this
+  double settled;            // as Means takes it
+  double above = kInfinity;  // no need to go on once the deviance is proven to be above this,
+  bool if_split = false;     // or, for a lower bound, once it is sure to fall to 0
 };
 
 class Newton {
@@ -57,7 +57,7 @@ class Newton {
       if (reach_ < 0.5 && decrement_ <= stopping.decrement + (kResolution * means_.deviance)) {
         return true;
       }
-      if (lower_ > stopping.above || means_.deviance < stopping.below || !take_step()) {
+      if (lower_ > stopping.above || (stopping.if_split && means_.is_split) || !take_step()) {
         break;
       }
     }

@@ -120,15 +120,27 @@ inline void combine_runs(Runs runs, const Matrix<double>& factors, const double*
 }
 
 // Sweeps one column of a symmetric matrix. Among the swept columns it then holds minus the inverse,
-// and beside them the coefficients of the other columns.
+// and beside them the coefficients of the other columns. It needs a spare row.
 inline void sweep(Matrix<double>& matrix, int order, int column) {
   double* pivot_row = matrix[column];
   const double reciprocal = 1 / pivot_row[column];
+  Vec lanes;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    lanes[lane] = lane;
+  }
+  // A vector of the pivot's row at a time, so that each entry is read and written once.
+  double* multiples = matrix[order];
   for (int row = 0; row < order; ++row) {
-    if (row != column) {
-      const double multiple = matrix[row][column] * reciprocal;
-      add(-multiple, pivot_row, padded(order), matrix[row]);
-      matrix[row][column] = multiple;
+    multiples[row] = row == column ? 0 : pivot_row[row] * reciprocal;
+  }
+  const std::ptrdiff_t stride = matrix.stride();
+  for (int entry = 0; entry < order; entry += kLanes) {
+    const auto is_pivot = lanes == splat(1.0 * column - entry);
+    const Vec pivots = is_pivot ? splat(-1.0) : load(pivot_row + entry);
+    const Vec kept = is_pivot ? Vec{} : splat(1.0);
+    double* target = matrix[0] + entry;
+    for (int row = 0; row < order; ++row, target += stride) {
+      store(target, (kept * load(target)) - (multiples[row] * pivots));
     }
   }
   for (int entry = 0; entry < order; entry += kLanes) {

@@ -114,8 +114,11 @@ class GlmTree {
     if (is_tied(smallest_open())) {  // The first model that is found then wins the tie.
       return std::ranges::min(free_);
     }
+    if (newton_.means().is_split) {
+      return wald_.largest_term(free_);
+    }
     if (!wald_.entangled().empty()) {
-      return wald_.most_entangled_term();
+      return wald_.largest_term(wald_.entangled());
     }
     if (wald_.count() == 0) {
       return free_.front();
@@ -257,11 +260,9 @@ class GlmTree {
     for (int size = 0; size <= part_.largest_open(); ++size) {
       highest = part_.open(size) ? std::max(highest, limit(size)) : highest;
     }
-    const double total = problem_.null_deviance;
-    const double unit = problem_.unit_deviance();
-    Stopping stopping = Stopping::rough(unit);
-    stopping.above = highest * total;
-    stopping.below = 0.5 * unit;  // where nothing is left to bound by
+    Stopping stopping = Stopping::rough(problem_.unit_deviance());
+    stopping.above = highest * problem_.null_deviance;
+    stopping.if_split = true;
     is_converged_ = newton_.fit(linear_.columns_of(std::move(all)), node_.guess, stopping);
     node_.guess = newton_.spread(newton_.coefficients());
     raise_lower_bounds([&](int /*size*/) { return newton_.lower(); });

@@ -64,7 +64,7 @@ class Wald {
   // and one whose cost is `understated`, if that is known, since both branches then gain.
   int strongest_term(const std::vector<double>& understated, double price) {
     Matrix<double>& swept = scratch_;
-    swept.reset(count() + 1, count() + 1);
+    swept.reset(count() + 2, count() + 1);
     for (int j = 0; j < count(); ++j) {
       std::copy_n(correlations_[j], count(), swept[j]);
       swept[j][j] += 1e-9;
@@ -92,9 +92,9 @@ class Wald {
     return contrasts_[best].term;
   }
 
-  // One with an entangled column and the largest coefficients, which may be what separates.
-  int most_entangled_term() const {
-    return std::ranges::max(entangled_, {}, [&](int term) {
+  // That with the largest coefficients, which may be what separates.
+  int largest_term(const Terms& terms) const {
+    return std::ranges::max(terms, {}, [&](int term) {
       double total = 0;
       for (const int column : problem_.linear.terms[term].columns) {
         total += std::abs(newton_.coefficients()[place_[column]]);
@@ -146,7 +146,7 @@ class Wald {
       return weights;
     }
     std::vector<double> move(size());
-    scratch_.reset(width + 1, width + 1);
+    scratch_.reset(width + 2, width + 1);
     for (int j = 0; j < width; ++j) {
       solve_by(newton_.information().inverse(), size(), singles_[j], move.data());
       dots([&](Index other) { return singles_[other]; }, width, move.data(), size(), scratch_[j]);
