@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from likelihoods import KINDS, all_models, columns_of, draw, least_deviance
 from numpy.testing import assert_allclose
+from scipy.special import expit
 
 from pyfastsub import BackwardStepwise, BestSubset, ForwardStepwise
 
@@ -63,6 +64,17 @@ def test_rounding_error_is_not_fitted_as_a_column(family, kind, seed):
         assert [row.deviance, row.separated] == pytest.approx(expected, rel=1e-8)
 
 
+@pytest.mark.parametrize("seed", [404, 432, 606])
+def test_a_separated_model_is_no_trap_for_the_next(family, seed):
+    table, y, weights, offset = draw(family, "factors", seed, 10 + seed % 3)
+    options = {"family": family, "formula": ". + offset(o) - o + x0:x3 + x1:x4", "all_sizes": True}
+    listed, bound = (
+        BestSubset(method=method, **options).fit(table.assign(o=offset), y, weights).path_
+        for method in ("exhaustive", "bound")
+    )
+    assert_allclose(bound.deviance, listed.deviance, rtol=1e-10)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_rules_prune_the_same_models(family, kind):
     data = draw(family, kind, 4, 11)
@@ -102,6 +114,23 @@ def test_one_huge_value_hides_nothing(family, size, sign):
     rest = table[1:], ["x0"] * (sign > 0)
     _, expected, _ = least_deviance(family, columns_of(*rest), y[1:], weights[1:], offset[1:])
     assert found == pytest.approx(expected, rel=max(100 / size, 1e-16 * size))
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_trials_of_very_different_sizes(family, seed):
+    """Newton's method overshoots, and leaves light rows with their means at the wrong edge."""
+    rng = np.random.default_rng(seed)
+    X = (rng.random((15, 9)) < 0.15) * 1.0
+    weights, offset = np.round(10 ** rng.uniform(0, 8, 15)), rng.normal(0, 3, 15)
+    y = rng.binomial(weights.astype(int), expit(X @ rng.normal(0, 4, 9) - 3)) / weights
+    data = pd.DataFrame(X).add_prefix("x"), y, weights, offset
+    listed, bound = (fit(BestSubset, family, *data, method=m) for m in ("exhaustive", "bound"))
+    assert_allclose(bound.path_.deviance, listed.path_.deviance, rtol=1e-7, atol=1e-4)
+    for coef, intercept in zip(bound.coef_path_, bound.intercept_path_, strict=True):
+        predictor = X @ coef + intercept + offset
+        means = expit(predictor) if family == "binomial" else np.exp(predictor)
+        score = (weights * (y - means)) @ np.c_[X[:, coef != 0], np.ones(15)]
+        assert np.abs(score).max() < 1e-10 * weights.sum()
 
 
 def test_more_columns_than_rows(family):

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -35,15 +36,30 @@ class NewtonFitter final : public Fitter {
     const double total = problem_.null_deviance;
     Stopping stopping = Stopping::exact(problem_.unit_deviance());
     stopping.above = bar * total;
-    if (newton_.fit(independent_columns(sorted), last_, stopping)) {
-      newton_.take_last_step();
+    const Columns columns = independent_columns(sorted);
+    const auto is_done_from = [&](const Coefficients& guess) {
+      if (newton_.fit(columns, guess, stopping)) {
+        newton_.take_last_step();
+        return true;
+      }
+      return newton_.lower() > stopping.above ||
+             newton_.means().deviance <= 10 * newton_.means().noise();
+    };
+    // Another model's coefficients can be a trap.
+    if (!is_done_from(last_) && (last_.empty() || !is_done_from({}))) {
+      throw std::domain_error(
+          "The fit of some model does not converge, since its means span too many orders of "
+          "magnitude. Check the offset, the weights and the largest values of X and y, and fit an "
+          "intercept.");
     }
     last_ = newton_.spread(newton_.coefficients());
     const int size = size_of(sorted);
     const bool has_idle_term = has_ranks() && ranks_.has_idle_term(sorted);
-    const double lower = newton_.lower() / total;
-    Model model{std::move(sorted), size, lower > bar ? lower : loss()};
-    return {std::move(model), last_, has_idle_term, newton_.is_separated(),
+    return {{std::move(sorted), size, loss()},
+            newton_.lower() / total,
+            last_,
+            has_idle_term,
+            newton_.is_separated(),
             newton_.means().pearson()};
   }
 
@@ -104,8 +120,9 @@ class NewtonFitter final : public Fitter {
     const Means& means = newton_.means();
     const double deviance = newton_.is_separated() ? means.unsettled_deviance : means.deviance;
     const double loss = deviance / problem_.null_deviance;
+    const double noise = 10 * means.noise() / problem_.null_deviance;
     const double least = problem_.has_ties_at_least_loss ? problem_.least_loss : 0;
-    return loss <= (least * (1 + kSame)) + 1e-13 ? least : loss;
+    return std::abs(loss - least) <= (least * kSame) + noise ? least : loss;
   }
 
   const GlmProblem& problem_;

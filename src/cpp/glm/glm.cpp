@@ -15,7 +15,7 @@ inline Fitter* new_fitter(const GlmProblem& problem, Poll poll) {
 
 inline Solver make_tree(const GlmProblem& problem, bool exhaustive, Incumbents& incumbents,
                         Worker& worker) {
-  const std::shared_ptr<GlmTree> tree(new GlmTree(problem, exhaustive, incumbents, worker));
+  const auto tree = std::make_shared<GlmTree>(problem, exhaustive, incumbents, worker);
   return [tree](Subproblem part) { tree->solve(std::move(part)); };
 }
 

@@ -28,7 +28,7 @@ class Fitter {
   // A set gets the same bits whatever was fitted before it.
   virtual Estimate fit(Terms sorted) = 0;
   // Quicker for a model like the last, but its last bits depend on that one. Once the loss is
-  // proven to be above `bar` it stops, and gives that lower bound as the loss.
+  // proven to be above `bar` it stops.
   virtual Estimate refit(Terms sorted, double bar) = 0;
   // In the last fit, the value and its variance; or nothing if that has none of these columns. The
   // variance of what separation leaves open is huge, but finite.

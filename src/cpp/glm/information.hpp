@@ -34,6 +34,7 @@ class Information {
 
   int size() const { return static_cast<int>(basis_.size()); }
   Runs basis() const { return basis_; }
+  const std::vector<int>& aliased() const { return aliased_; }
   bool has_aliased() const { return !aliased_.empty(); }
   double work() const { return work_; }
 
@@ -79,8 +80,9 @@ class Information {
 
   // From coefficients on the basis to coefficients on the given columns.
   void from_basis(double* coefficients) const {
-    for (auto change = changes_.rbegin(); change != changes_.rend(); ++change) {
-      add(-coefficients[change->column], change->coefficients.data(), size(), coefficients);
+    for (int index = static_cast<int>(changes_.size()) - 1; index >= 0; --index) {
+      const Change& change = changes_[index];
+      add(-coefficients[change.column], change.coefficients.data(), size(), coefficients);
     }
   }
 

@@ -31,6 +31,7 @@ struct Means {
     Vec total{};
     Vec unsettled{};
     Vec count{};
+    Vec information{};
     Vec worst{};
     for (int row = 0; row < problem.length(); row += kLanes) {
       const Vec eta = load(predictor + row) + (step * load(delta + row));
@@ -41,12 +42,14 @@ struct Means {
       store(&weights[row], is_settled ? Vec{} : prior * now.variance);
       store(&residuals[row], is_settled ? Vec{} : prior * now.residual);
       total += deviance;
+      information += prior * now.variance;
       worst = max(worst, prior > 0 ? now.loss + (1 - now.is_at_edge) : Vec{});
       unsettled += is_settled ? Vec{} : deviance;
       count += is_settled && prior > 0 ? splat(1.0) : Vec{};
     }
     deviance = sum(total);
     unsettled_deviance = sum(unsettled);
+    total_weight = sum(information);
     has_settled = sum(count) > 0;
     is_split = largest(worst) < std::numbers::ln2;
   }
@@ -59,6 +62,23 @@ struct Means {
       most = max(most, max(load(&up[row]) * move, -load(&down[row]) * move));
     }
     return largest(most);
+  }
+
+  // Whether `delta` sends a row far because its mean is at the wrong edge, where the deviance is
+  // nearly linear and Newton's method overshoots.
+  bool overshoots(const double* delta) const {
+    constexpr double kFar = 30;
+    Vec count{};
+    for (int row = 0; row < problem.length(); row += kLanes) {
+      const auto is_astray = abs(load(&residuals[row])) > kFar * load(&weights[row]);
+      count += is_astray && !(abs(load(delta + row)) < kFar) ? splat(1.0) : Vec{};
+    }
+    return sum(count) > 0;
+  }
+
+  // How far rounding may move the deviance.
+  double noise() const {
+    return (1e-13 * (std::abs(deviance) + problem.unit_deviance())) + (4e-15 * total_weight);
   }
 
   double pearson() const {
@@ -77,6 +97,7 @@ struct Means {
   Doubles residuals;  // the prior weight times y - mean
   double deviance = 0;
   double unsettled_deviance = 0;
+  double total_weight = 0;
   bool has_settled = false;
   bool is_split = false;  // every y is at an edge, with a likelihood above a half
 

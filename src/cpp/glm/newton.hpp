@@ -16,6 +16,7 @@
 #include "glm/means.hpp"
 #include "glm/problem.hpp"
 #include "simd/arrays.hpp"
+#include "simd/elementary.hpp"
 #include "simd/target.hpp"
 
 PYFASTSUB_BEGIN_KERNELS
@@ -43,18 +44,26 @@ class Newton {
 
   // Starts from the guess, if there is one and it is of any use. Returns whether it converged.
   bool fit(const Columns& columns, const Coefficients& guess, const Stopping& stopping) {
-    constexpr int kMostSteps = 300;
+    constexpr int kMostSteps = 500;
+    constexpr int kMostWaits = 40;
     settled_ = stopping.settled;
     lower_ = 0;
     start(columns, guess);
-    for (int count = 0; count < kMostSteps; ++count) {
+    for (int count = 0, n_waits = 0; count < kMostSteps; ++count) {
       poll_();
       find_step();
-      if (reach_ < 0.99) {
+      noise_ = means_.noise();
+      if (is_sound_ && reach_ < 0.99) {
         lower_ = std::max(lower_, means_.unsettled_deviance - (2 * decrement_) - margin());
       }
-      // A row that would go most of the way to the edge is separated, or hides what others say.
-      if (reach_ < 0.5 && decrement_ <= stopping.decrement + (kResolution * means_.deviance)) {
+      // A row that would go most of the way to the edge is separated, or hides what others say. It
+      // must settle first, unless it has had ample time and so is held by another.
+      const double enough =
+          stopping.decrement + (1e-13 * means_.deviance) + (1e-26 * means_.total_weight);
+      const bool is_idle = (is_sound_ && decrement_ <= enough + (10 * stopping.settled)) ||
+                           means_.deviance <= noise_;
+      if ((is_sound_ && decrement_ <= enough && reach_ < 0.5) ||
+          (is_idle && ++n_waits > kMostWaits)) {
         return true;
       }
       if (lower_ > stopping.above || (stopping.if_split && means_.is_split) || !take_step()) {
@@ -80,7 +89,7 @@ class Newton {
   // An estimate of that least deviance.
   double least_deviance() const { return means_.deviance - decrement_; }
   // What rounding may add to a lower bound.
-  double margin() const { return 1e-9 * problem_.null_deviance; }
+  double margin() const { return (1e-9 * problem_.null_deviance) + (10 * noise_); }
   // Whether some coefficients are bound by none but settled rows.
   bool is_separated() const { return means_.has_settled && information_.has_aliased(); }
 
@@ -103,10 +112,8 @@ class Newton {
   }
 
  private:
-  static constexpr double kResolution = 1e-13;  // of a deviance
-
   int size() const { return static_cast<int>(columns_.size()); }
-  bool is_no_worse(double before) const { return means_.deviance <= before * (1 + kResolution); }
+  bool is_no_worse(double before) const { return means_.deviance <= before + noise_; }
 
   // From the null model, goes as far towards the guess as does it any good.
   void start(const Columns& columns, const Coefficients& guess) {
@@ -146,8 +153,37 @@ class Newton {
     }
   }
 
+  // A row whose mean is at the wrong edge has next to no weight. It can make a column look aliased,
+  // or a step absurdly long. Such a step proves nothing, and is taken again with more weight there.
   void find_step() {
-    information_.invert(means_.weights.data());
+    step_under(means_.weights.data());
+    is_sound_ = !means_.overshoots(delta()) && is_orthogonal();
+    if (!is_sound_) {
+      Doubles weights(problem_.length());
+      std::ranges::transform(
+          means_.weights, means_.residuals, weights.begin(),
+          [](double weight, double residual) { return weight + (0.1 * std::abs(residual)); });
+      step_under(weights.data());
+    }
+  }
+
+  // Whether X'(y - m) is 0 for the aliased columns too.
+  bool is_orthogonal() const {
+    return std::ranges::all_of(information_.aliased(), [&](int place) {
+      Vec product{};
+      Vec scale{};
+      for (int row = 0; row < problem_.length(); row += kLanes) {
+        const Vec left =
+            load(&means_.residuals[row]) - (load(&means_.weights[row]) * load(&delta_[row]));
+        product += left * load(information_.basis()[place] + row);
+        scale += abs(left);
+      }
+      return std::abs(sum(product)) <= 1e-10 * (sum(scale) + problem_.unit_deviance());
+    });
+  }
+
+  void step_under(const double* weights) {
+    information_.invert(weights);
     gradient_.resize(size());
     dots([&](Index place) { return information_.basis()[place]; }, size(), means_.residuals.data(),
          problem_.length(), gradient_.data());
@@ -172,30 +208,34 @@ class Newton {
 
   // False if no progress is to be had.
   bool take_step() {
-    constexpr double kLongestReach = 50;
+    constexpr double kLongestReach = 20;
+    constexpr int kMostCuts = 40;
     const double before = means_.deviance;
     const bool had_settled = means_.has_settled;
     double length = std::min(kLongestReach / std::max(reach_, 1.0), 1.0);
     int n_cuts = 0;
-    for (evaluate(length); !is_no_worse(before) && n_cuts < 40; ++n_cuts) {
-      evaluate(length /= 3);
+    for (evaluate(length); !is_no_worse(before) && length > 0; evaluate(length)) {
+      length = ++n_cuts < kMostCuts ? length / 3 : 0;
     }
-    if (n_cuts == 0 && reach_ >= 0.5) {
+    if (n_cuts == 0 && (reach_ >= 0.5 || !is_sound_)) {
       length = lengthen(length);
     }
     move(length);
-    if (n_cuts > 2 && had_settled) {  // The step took no heed of rows that stand in its way.
+    const bool is_in_vain =
+        n_cuts > 2 || before - means_.deviance + noise_ < 0.01 * length * decrement_;
+    if (is_in_vain && had_settled) {  // The step took no heed of rows that stand in its way.
       settled_ *= 1e-3;
       evaluate(0);
       return settled_ > 1e-60;
     }
-    return n_cuts < 40;
+    return length > 0;
   }
 
   // Under separation a whole step only divides what is left to gain by e.
   double lengthen(double length) {
+    constexpr double kLongest = 20;  // or the rounding errors of delta would grow with it
     for (double best = means_.deviance;; length *= 2) {
-      if (!(evaluate(2 * length) < best - settled_)) {
+      if (length > kLongest || !(evaluate(2 * length) < best - settled_)) {
         evaluate(length);
         return length;
       }
@@ -215,6 +255,8 @@ class Newton {
   Doubles delta_;
   double decrement_ = 0;
   double reach_ = 0;
+  double noise_ = 0;  // of the deviance before the step
+  bool is_sound_ = false;
   double settled_ = 0;
   double lower_ = 0;
   double work_ = 0;

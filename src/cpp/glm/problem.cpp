@@ -19,7 +19,7 @@ AlignedVector<double> padded_copy(std::span<const double> values, int length) {
 
 void transpose(const Observations& given, Matrix<double>& columns) {
   constexpr std::size_t kRowsAtOnce = 64;
-  const std::size_t width = given.centres.size();
+  const int width = static_cast<int>(given.centres.size());
   for (std::size_t first = 0; first < given.y.size(); first += kRowsAtOnce) {
     const std::size_t end = std::min(first + kRowsAtOnce, given.y.size());
     for (int column = 0; column < width; ++column) {

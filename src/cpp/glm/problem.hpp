@@ -67,6 +67,7 @@ struct GlmProblem {
 // all but reach.
 struct Estimate {
   Model model;
+  double lower = 0;  // proven, of the loss
   Coefficients coefficients;
   bool has_idle_term = false;  // and so is not a model
   bool is_separated = false;

@@ -27,10 +27,12 @@ template <int kCount = kLanes, class Vector>
   if constexpr (kCount == 2) {
     return value[0] + value[1];
   } else {
-    typedef double Half __attribute__((vector_size(kCount * sizeof(double) / 2)));
-    Half halves[2];
-    std::memcpy(halves, &value, sizeof value);
-    return quick_sum<kCount / 2>(halves[0] + halves[1]);
+    using Half [[gnu::vector_size(kCount * sizeof(double) / 2)]] = double;
+    Half low;
+    Half high;
+    std::memcpy(&low, &value, sizeof low);
+    std::memcpy(&high, reinterpret_cast<const char*>(&value) + sizeof low, sizeof high);
+    return quick_sum<kCount / 2>(low + high);
   }
 }
 

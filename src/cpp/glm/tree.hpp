@@ -193,8 +193,7 @@ class GlmTree {
 
   void consider_fixed() {
     const double bar = incumbents_.limit(fixed_size_);
-    if (incumbents_.holds(fixed_) ||
-        fitter_.refit(fixed_, bar).model.loss > (bar * (1 + 1e-8)) + 1e-12) {
+    if (incumbents_.holds(fixed_) || fitter_.refit(fixed_, bar).lower > bar) {
       return;
     }
     Estimate estimate = fitter_.fit(fixed_);

@@ -90,7 +90,7 @@ class OwnRefitter:
         model, rows = self._fit(train, None)
         index = self.usable.searchsorted(test)
         predictor = rows.times(index, model.coef_) + model.intercept_ + rows.offset(index)
-        return model, rows.target.family.deviance(rows.y(index), predictor)
+        return model, rows.target.family.held_out_deviance(rows.y(index), predictor)
 
     def _fit(self, train: Ints, counts: Ints | None) -> tuple[Any, Rows]:
         """The model, and all the rows as coded by what `train` taught."""
@@ -159,7 +159,7 @@ class ForeignRefitter:
             if family_of(model) == "binomial"
             else np.ravel(model.predict(X))
         )
-        errors = self._family.deviance(self.y[test], self._family.link(mean))
+        errors = self._family.held_out_deviance(self.y[test], self._family.link(mean))
         if np.isnan(errors).any():
             raise ValueError(
                 f"{type(model).__name__} has NaN for the error of some held-out rows. Drop the "

@@ -65,7 +65,8 @@ class Observations(QRSummary):
     def held_out_mse(self, scaled: Floats, test: Self) -> Floats:
         """The weighted mean deviance."""
         each = [
-            test.family.deviance(test.y, test.predictors(model)) @ test.weights for model in scaled
+            test.family.held_out_deviance(test.y, test.predictors(model)) @ test.weights
+            for model in scaled
         ]
         return np.array(each) / test.total_weight
 

@@ -12,6 +12,10 @@ from pyfastsub._design.labels import Labels, built_in, is_number
 from pyfastsub._design.wording import listing
 from pyfastsub._runtime.types import Floats
 
+_SUREST = 23.0  # log odds of about 1e10
+AS_PROPORTIONS = (
+    "For successes out of trials, give their proportion as y and the trials as sample_weight."
+)
 FAMILIES = ("gaussian", "binomial", "poisson")
 
 
@@ -78,6 +82,14 @@ class Family:
                 )
         return 2 * np.maximum(half, 0)  # type: ignore[no-any-return]
 
+    def held_out_deviance(self, y: Floats, predictor: Floats) -> Floats:
+        """The same, but finite where a separated model is sure of the wrong thing."""
+        if self.is_gaussian:
+            return self.deviance(y, predictor)
+        # A count's deviance grows with its mean, not with the logarithm.
+        highest = _SUREST if self.name == "binomial" else np.log(1e3 * (y.max(initial=0) + 1))
+        return self.deviance(y, np.clip(predictor, -_SUREST, highest))
+
     def saturated_loglik(self, y: Floats, weights: Floats) -> float:
         """The log-likelihood at a deviance of 0."""
         if self.name == "poisson":
@@ -129,10 +141,7 @@ def _two_classes(array: Any, labels: Labels, spellings: list[Any], name: str) ->
     if len(kinds) != 2:
         cure = "Check that it is the right column."
         if len(kinds) > 2:
-            cure = (
-                "Only binary classification is supported. Join some of them or, for successes out "
-                "of trials, give their proportion as y and the trials as sample_weight."
-            )
+            cure = f"Only binary classification is supported. Join some of them. {AS_PROPORTIONS}"
         count = f"{len(kinds)} class{'es' * (len(kinds) != 1)}"
         raise ValueError(f"{name} has {count}: {listing(map(repr, kinds))}. {cure}")
     given = [array[(labels.codes == spellings.index(kind)).argmax()] for kind in kinds]

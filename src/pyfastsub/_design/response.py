@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
-from pyfastsub._design.families import GAUSSIAN, Family
+from pyfastsub._design.families import AS_PROPORTIONS, GAUSSIAN, Family
 from pyfastsub._design.formula import Variable, name_of
 from pyfastsub._design.labels import Labels, is_number
 from pyfastsub._design.numbers import NumberCopier, read_rows
@@ -61,6 +61,8 @@ def read_response(
             message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
             warn(message, DataConversionWarning)
         array = array[:, 0]
+    if array.shape[1:] == (2,) and family.name == "binomial":
+        raise ValueError(f"{name} has two columns. {AS_PROPORTIONS}")
     _check_shape(array, name, table)
     return family.read(array, name)
 

@@ -72,7 +72,8 @@ class Profile:
         if self.n_rows < 2:
             raise ValueError(self._too_few_rows())
         low, high = self.y_range
-        if low == high and (fit_intercept or low == 0):
+        is_rate = family.name == "poisson" and low > 0 and formula and formula.offsets
+        if low == high and (fit_intercept or low == 0) and not is_rate:
             what = "y minus the offset" if formula and formula.offsets else "y"
             value = "one class" if family.name == "binomial" and not low % 1 else f"{low:g}"
             raise ValueError(

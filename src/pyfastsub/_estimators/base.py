@@ -146,24 +146,26 @@ class LinearModel(RegressorMixin, BaseEstimator):
         """
         fit = fit_of(self)
         y, prediction, family = fit.design.y_for(X, y), fit.predict(X), fit.design.family
+        offset = fit.design.offset(X) if family.name == "poisson" else None
         if is_lazy(X):
-            prediction, y, sample_weight = compute_beside(
-                prediction, y=y, sample_weight=sample_weight
+            prediction, y, sample_weight, offset = compute_beside(
+                prediction, y=y, sample_weight=sample_weight, offset=offset
             )
             X = prediction.to_frame() if isinstance(prediction, pd.Series) else prediction
         y, sample_weight, _ = pair_with_rows(X, y, sample_weight, None)
+        offset = np.zeros(len(prediction)) if offset is None else offset
         if not family.is_gaussian:
             y = family.read(as_array(y).ravel(), "y")[0]
             check_consistent_length(y, prediction, sample_weight)
         if fit.design.missing != "raise":
             weights = np.ones(len(prediction)) if sample_weight is None else sample_weight
             check_consistent_length(y, prediction, weights)
-            complete = pd.DataFrame(np.column_stack([y, prediction, weights])).dropna()
+            complete = pd.DataFrame(np.column_stack([y, prediction, weights, offset])).dropna()
             if complete.empty:
                 raise ValueError("No row is complete, so there is nothing to score.")
-            y, prediction, sample_weight = complete.to_numpy(np.float64).T
+            y, prediction, sample_weight, offset = complete.to_numpy(np.float64).T
         if not family.is_gaussian:
-            return families.score(family, y, prediction, sample_weight)
+            return families.score(family, y, prediction, sample_weight, offset)
         return float(r2_score(y, prediction, sample_weight=sample_weight))
 
     def summary(self) -> Summary:

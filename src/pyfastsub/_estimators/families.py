@@ -82,11 +82,17 @@ def in_memory(predictor: Any) -> Floats:
     return predictor
 
 
-def score(family: Family, y: Floats, predictor: Floats, weights: Floats | None) -> float:
+def score(
+    family: Family, y: Floats, predictor: Floats, weights: Floats | None, offset: Floats
+) -> float:
     """The accuracy of a binomial model, and the share of a Poisson deviance that is explained."""
     if family.name == "binomial":
         return float(np.average(np.where(predictor > 0, y, 1 - y), weights=weights))
-    null = family.link(np.full(len(y), np.average(y, weights=weights)))
+    null = (
+        offset
+        + family.link(np.full(len(y), np.average(y, weights=weights)))
+        - np.log(np.average(np.exp(offset), weights=weights))
+    )
     own, total = (
         np.average(family.deviance(y, each), weights=weights) for each in (predictor, null)
     )

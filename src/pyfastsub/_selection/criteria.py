@@ -19,7 +19,6 @@ CRITERIA = (*LIKELIHOOD_CRITERIA, "cp", "adj_r2", "cp_isl", "aic_isl", "bic_isl"
 # With fewer rows per column than this, BIC is drawn to the nearly saturated models.
 _ROWS_PER_COLUMN_FOR_BIC = 5
 _LARGEST_EXPONENT = 300
-_DEVIANCE_CRITERIA = ("aic", "bic", "aicc", "ebic")
 
 
 @dataclass(frozen=True)
@@ -170,13 +169,17 @@ class DevianceCriteria(Criteria):
     `tss` is the null deviance, and `log_weight` twice the log-likelihood at a deviance of 0.
     """
 
-    def resolve(self, name: str) -> str:
-        return super().resolve(name).replace("ebicc", "ebic") if name == "auto" else name
+    def penalty(self, name: str, sizes: Ints, df: Floats | None = None) -> Floats:
+        """With the variance known, `ebicc` need only keep its charge from falling again."""
+        if name != "ebicc":
+            return super().penalty(name, sizes)
+        counted = np.clip(sizes - self.n_included, 0, self.n_candidates // 2)
+        return super().penalty("bic", sizes) + 2 * _log_choose(self.n_candidates, counted)
 
     def table(
         self, sizes: Ints, unexplained: Floats, df: Floats | None = None
     ) -> dict[str, Floats]:
-        return {name: self.likelihood(name, sizes, unexplained) for name in _DEVIANCE_CRITERIA}
+        return {name: self.likelihood(name, sizes, unexplained) for name in LIKELIHOOD_CRITERIA}
 
     def likelihood(
         self, name: str, sizes: Ints, unexplained: Floats, df: Floats | None = None
@@ -187,10 +190,10 @@ class DevianceCriteria(Criteria):
         return np.add(sizes, self.centred, dtype=np.float64)
 
     def scoring(self, name: str, max_size: int) -> Scoring:
-        if name not in _DEVIANCE_CRITERIA:
+        if name not in LIKELIHOOD_CRITERIA:
             raise ValueError(
                 f"criterion={name!r} is for least squares, not for a binomial or poisson family. "
-                f"Use {', '.join(map(repr, _DEVIANCE_CRITERIA))} or 'cv'."
+                f"Use {', '.join(map(repr, LIKELIHOOD_CRITERIA))} or 'cv'."
             )
         offset = np.nan_to_num(
             self.penalty(name, np.arange(max_size + 1)) / self.tss, nan=np.inf, posinf=np.inf
