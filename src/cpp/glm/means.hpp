@@ -8,6 +8,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <numbers>
 
 #include "glm/problem.hpp"
@@ -64,16 +65,25 @@ struct Means {
     return largest(most);
   }
 
-  // Whether `delta` sends a row far because its mean is at the wrong edge, where the deviance is
-  // nearly linear and Newton's method overshoots.
+  // Whether `delta` sends a stray row far, as Newton's method does where the deviance is linear.
   bool overshoots(const double* delta) const {
-    constexpr double kFar = 30;
     Vec count{};
     for (int row = 0; row < problem.length(); row += kLanes) {
-      const auto is_astray = abs(load(&residuals[row])) > kFar * load(&weights[row]);
-      count += is_astray && !(abs(load(delta + row)) < kFar) ? splat(1.0) : Vec{};
+      count += stray_residuals(row) != 0 && !(abs(load(delta + row)) < kFar) ? splat(1.0) : Vec{};
     }
     return sum(count) > 0;
+  }
+
+  // Whether the stray rows leave this column a gradient after a step of `delta`.
+  bool is_pulled_by_strays(const double* column, const double* delta) const {
+    Vec pull{};
+    Vec scale{};
+    for (int row = 0; row < problem.length(); row += kLanes) {
+      pull +=
+          (load(&residuals[row]) - (load(&weights[row]) * load(delta + row))) * load(column + row);
+      scale += abs(stray_residuals(row));
+    }
+    return sum(scale) > 0 && std::abs(sum(pull)) > 1e-8 * sum(scale);
   }
 
   // How far rounding may move the deviance.
@@ -104,6 +114,14 @@ struct Means {
  private:
   static constexpr double kLargestExponent = 200;
   static constexpr double kNearEdge = 1e-3;  // a light row has a small deviance anywhere
+
+  static constexpr double kFar = 30;
+
+  // Those of the rows whose mean is near the wrong edge, and else 0.
+  Vec stray_residuals(int row) const {
+    const Vec residual = load(&residuals[row]);
+    return abs(residual) > kFar * load(&weights[row]) ? residual : Vec{};
+  }
 
   struct Row {
     Vec loss;  // half the deviance

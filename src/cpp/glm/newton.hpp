@@ -16,7 +16,6 @@
 #include "glm/means.hpp"
 #include "glm/problem.hpp"
 #include "simd/arrays.hpp"
-#include "simd/elementary.hpp"
 #include "simd/target.hpp"
 
 PYFASTSUB_BEGIN_KERNELS
@@ -48,6 +47,7 @@ class Newton {
     constexpr int kMostWaits = 40;
     settled_ = stopping.settled;
     lower_ = 0;
+    damping_ = kMostDamping;
     start(columns, guess);
     for (int count = 0, n_waits = 0; count < kMostSteps; ++count) {
       poll_();
@@ -112,6 +112,8 @@ class Newton {
   }
 
  private:
+  static constexpr double kMostDamping = 0.1;
+
   int size() const { return static_cast<int>(columns_.size()); }
   bool is_no_worse(double before) const { return means_.deviance <= before + noise_; }
 
@@ -157,28 +159,19 @@ class Newton {
   // or a step absurdly long. Such a step proves nothing, and is taken again with more weight there.
   void find_step() {
     step_under(means_.weights.data());
-    is_sound_ = !means_.overshoots(delta()) && is_orthogonal();
+    is_sound_ = !means_.overshoots(delta()) && !hides_a_column();
     if (!is_sound_) {
       Doubles weights(problem_.length());
       std::ranges::transform(
           means_.weights, means_.residuals, weights.begin(),
-          [](double weight, double residual) { return weight + (0.1 * std::abs(residual)); });
+          [&](double weight, double residual) { return weight + (damping_ * std::abs(residual)); });
       step_under(weights.data());
     }
   }
 
-  // Whether X'(y - m) is 0 for the aliased columns too.
-  bool is_orthogonal() const {
-    return std::ranges::all_of(information_.aliased(), [&](int place) {
-      Vec product{};
-      Vec scale{};
-      for (int row = 0; row < problem_.length(); row += kLanes) {
-        const Vec left =
-            load(&means_.residuals[row]) - (load(&means_.weights[row]) * load(&delta_[row]));
-        product += left * load(information_.basis()[place] + row);
-        scale += abs(left);
-      }
-      return std::abs(sum(product)) <= 1e-10 * (sum(scale) + problem_.unit_deviance());
+  bool hides_a_column() const {
+    return std::ranges::any_of(information_.aliased(), [&](int place) {
+      return means_.is_pulled_by_strays(information_.basis()[place], delta());
     });
   }
 
@@ -221,6 +214,9 @@ class Newton {
       length = lengthen(length);
     }
     move(length);
+    if (!is_sound_) {
+      damping_ = std::clamp(damping_ * (n_cuts == 0 ? 0.3 : 3), 1e-12, kMostDamping);
+    }
     const bool is_in_vain =
         n_cuts > 2 || before - means_.deviance + noise_ < 0.01 * length * decrement_;
     if (is_in_vain && had_settled) {  // The step took no heed of rows that stand in its way.
@@ -255,7 +251,8 @@ class Newton {
   Doubles delta_;
   double decrement_ = 0;
   double reach_ = 0;
-  double noise_ = 0;  // of the deviance before the step
+  double damping_ = 0;  // the weight that a row gains per unit of its residual
+  double noise_ = 0;    // of the deviance before the step
   bool is_sound_ = false;
   double settled_ = 0;
   double lower_ = 0;

@@ -33,7 +33,7 @@ _INSTEAD = {
     "as.character": "C()",
     "as.integer": "np.trunc(as.numeric(a))",
     "as.logical": "I(a != 0)",
-    "cbind": "one column: a model has one response",
+    "cbind": "one column; for successes out of trials, their proportion, weighted by the trials",
     "interaction": "a:b",
     "is.na": 'missing="fill", which adds a column that marks the gaps, or missing="drop"',
     "offset": "its argument, or add it on its own, as in a + offset(w)",
