@@ -40,6 +40,7 @@ class GlmTree {
         bound_(problem, newton_, wald_, worker) {}
 
   void solve(Subproblem part) {
+    is_hard_ |= part.share < 1;  // or it would not have been divided
     waiting_.push_back({std::move(part), {}});
     while (!waiting_.empty()) {
       node_ = std::move(waiting_.back());
@@ -269,7 +270,6 @@ class GlmTree {
 
   // A proof costs several fits, so it is tried only where it looks like finishing the node.
   void tighten() {
-    constexpr int kMostTries = 2;
     const int first = smallest_open();
     int unaccounted = std::reduce(widths_.begin(), widths_.end());
     for (const Wald::Contrast& contrast : wald_.contrasts()) {
@@ -278,7 +278,8 @@ class GlmTree {
     const Wanted wanted{std::max(first - fixed_size_ - unaccounted, 0), depth(),
                         price_between(first, part_.largest_open()) * problem_.null_deviance};
     const double expected = shortfall(bound_.estimate(wanted));
-    if (expected > 3 * bound_.price() && understated_.empty() && !linear_.basis.is_wide) {
+    is_hard_ |= expected > 3 * bound_.price();
+    if (is_hard_ && understated_.empty() && !linear_.basis.is_wide) {
       std::call_once(problem_.understated_once, [&] {
         problem_.understated = find_understated(problem_, [&] { worker_.poll(); });
       });
@@ -287,7 +288,9 @@ class GlmTree {
     if (expected > 0) {
       return;
     }
-    for (int count = 0; count < kMostTries && !done(); ++count) {
+    // The first proofs must also teach the bound which rows lack room.
+    const int n_tries = std::max(6 - n_proofs_++, 2);
+    for (int count = 0; count < n_tries && !done(); ++count) {
       const std::vector<double> lower = bound_.prove(wanted);
       raise_lower_bounds([&](int size) { return lower[size - fixed_size_]; });
       if (!bound_.is_cramped()) {
@@ -340,7 +343,9 @@ class GlmTree {
   std::vector<int> widths_;  // of those
   std::ptrdiff_t n_fitted_terms_ = -1;
   bool is_converged_ = false;
-  std::vector<double> understated_;  // empty until a node is hard enough
+  bool is_hard_ = false;
+  std::vector<double> understated_;  // empty until the search proves hard
+  int n_proofs_ = 0;
   double work_ = 0;
 };
 

@@ -33,7 +33,7 @@ _INSTEAD = {
     "as.character": "C()",
     "as.integer": "np.trunc(as.numeric(a))",
     "as.logical": "I(a != 0)",
-    "cbind": "one column; for successes out of trials, their proportion, weighted by the trials",
+    "cbind": "one response, such as a proportion with its trials as sample_weight",
     "interaction": "a:b",
     "is.na": 'missing="fill", which adds a column that marks the gaps, or missing="drop"',
     "offset": "its argument, or add it on its own, as in a + offset(w)",

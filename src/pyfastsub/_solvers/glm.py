@@ -188,6 +188,7 @@ class _QuadraticSearch:
         first = problem.model(problem.candidates.included)
         self._best, self._centre = {first.size: first}, first.terms
         self._local = self._search_at(self._centre)
+        self._polished: list[int] | None = None
 
     def start(self, work: float, seconds: float, listener: Listener, /) -> Models:
         deadline = time.monotonic() + seconds
@@ -209,12 +210,13 @@ class _QuadraticSearch:
         found = self._local.improve(work / 2, seconds / 2, all_sizes, listener)
         self._note(found, deadline, all_sizes=all_sizes)
         # Under heavy tails a term can matter far more than the quadratic says.
-        if self._target and time.monotonic() < deadline:
-            self._note(
-                [self._problem.polish(self._winner.terms, self._target, swaps=False)],
-                math.inf,
-                all_sizes=True,
-            )
+        problem, winner = self._problem, self._winner
+        each_term = len(problem.widths) * problem.summary.n_rows * (0.25 * winner.size**2 + 50)
+        if self._target and each_term < work and time.monotonic() < deadline:
+            swaps = each_term * winner.size / 2 < work and winner.terms != self._polished
+            model = problem.polish(winner.terms, self._target, swaps=swaps)
+            self._note([model], math.inf, all_sizes=True)
+            self._polished = model.terms if swaps else self._polished
         return self._models
 
     @property
