@@ -7,7 +7,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstdint>
 #include <numeric>
 #include <vector>
 
@@ -125,7 +127,7 @@ class DualBound {
     const double aim = std::max(kMostUsage, 1.2 * mean_demand);
     for (int row = 0; row < length_; row += kLanes) {
       const Vec room = aim / max(load(caps_.demand() + row), splat(0.1));
-      const Vec share = load(&shares_[row]) * min(room, sqrt(sqrt(sqrt(room))));
+      const Vec share = load(&shares_[row]) * min(room, 1 + (0.02 * (room - 1)));
       store(&shares_[row], min(max(share, splat(kLeastShare)), splat(1.0)));
     }
     has_shares_ = std::ranges::min(shares_) < 1;

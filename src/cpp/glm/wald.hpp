@@ -81,7 +81,7 @@ class Wald {
       const double cost = contrasts_[j].z * contrasts_[j].z;
       double score = (cost + (0.4 * gain)) * std::sqrt(inflation);
       if (!understated.empty()) {
-        const double if_kept = std::max((price * contrasts_[j].width) - cost, 0.1 * price);
+        const double if_kept = std::max((price * contrasts_[j].width) - cost, 0.3 * price);
         score += 8 * std::sqrt(if_kept * understated[contrasts_[j].term]);
       }
       if (score > best_score) {

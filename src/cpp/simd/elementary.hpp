@@ -26,13 +26,6 @@ inline Vec abs(Vec value) {
   return reinterpret_cast<Vec>(reinterpret_cast<Bits>(value) & INT64_MAX);
 }
 
-inline Vec sqrt(Vec value) {
-  for (int lane = 0; lane < kLanes; ++lane) {
-    value[lane] = std::sqrt(value[lane]);
-  }
-  return value;
-}
-
 inline double largest(Vec value) {
   double most = value[0];
   for (int lane = 1; lane < kLanes; ++lane) {
