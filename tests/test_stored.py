@@ -18,7 +18,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold
 from stored import cases
-from stored.cases import data, differences, observe, pictures, table
+from stored.cases import data, differences, observe, pictures, plain, table
 
 import pyfastsub as fs
 from pyfastsub._estimators import storage
@@ -90,7 +90,7 @@ def test_a_stored_model_keeps_its_settings_and_refits(key):
     training, X = data(entry["data"])
     prediction = clone(model).fit(*training).predict(X)
     if key != ("0.1.0", "tied knots"):  # those are placed apart now
-        assert_allclose(prediction, entry["refitted"], rtol=1e-7)
+        assert not list(differences(plain(prediction), plain(entry["refitted"]), rtol=1e-7))
 
 
 @pytest.mark.parametrize("name", ["backward", "average", "ridge", "pcr", "stability", "spread"])

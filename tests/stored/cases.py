@@ -169,7 +169,8 @@ def observe(item, X, *, deep=True):
         summary = item.summary()
         facts = {label.removeprefix("uncentred "): fact for label, fact in summary.facts.items()}
         seen["summary"] = {"title": summary.title, "facts": facts, "table": summary.table}
-    if deep and hasattr(item, "ols"):
+    is_least_squares = getattr(item, "family", "gaussian") == "gaussian"
+    if deep and hasattr(item, "ols") and is_least_squares:
         seen["ols"] = observe(item.ols(), X)
     if deep and hasattr(item, "at"):
         knob = item.path_.columns[0]

@@ -207,8 +207,10 @@ class Newton {
     const bool had_settled = means_.has_settled;
     double length = std::min(kLongestReach / std::max(reach_, 1.0), 1.0);
     int n_cuts = 0;
-    for (evaluate(length); !is_no_worse(before) && length > 0; evaluate(length)) {
+    evaluate(length);
+    while (!is_no_worse(before) && length > 0) {
       length = ++n_cuts < kMostCuts ? length / 3 : 0;
+      evaluate(length);
     }
     if (n_cuts == 0 && (reach_ >= 0.5 || !is_sound_)) {
       length = lengthen(length);
