@@ -97,13 +97,15 @@ def test_backward_chooses_as_step_does():
 
 
 def expected_failures(estimator):
-    if isinstance(estimator, ForwardStepwise | BestSubset) and is_classifier(estimator):
+    if is_regressor(estimator):
+        return {
+            "check_estimators_nan_inf": "A column that is not used may hold anything.",
+            "check_regressors_train": "It sets alpha, which is for least squares.",
+        }
+    if isinstance(estimator, ForwardStepwise | BestSubset):
         return {}
     reason = "A criterion counts rows, so repeating one is not the same as weighting it."
-    reasons = {f"check_sample_weight_equivalence_on_{k}_data": reason for k in ("dense", "sparse")}
-    if is_regressor(estimator):
-        reasons["check_estimators_nan_inf"] = "A column that is not used may hold anything."
-    return reasons
+    return {f"check_sample_weight_equivalence_on_{k}_data": reason for k in ("dense", "sparse")}
 
 
 @pytest.mark.filterwarnings("ignore::pyfastsub.SeparationWarning")

@@ -169,8 +169,7 @@ def observe(item, X, *, deep=True):
         summary = item.summary()
         facts = {label.removeprefix("uncentred "): fact for label, fact in summary.facts.items()}
         seen["summary"] = {"title": summary.title, "facts": facts, "table": summary.table}
-    is_least_squares = getattr(item, "family", "gaussian") == "gaussian"
-    if deep and hasattr(item, "ols") and is_least_squares:
+    if deep and hasattr(item, "ols") and "deviance" not in item.path_:
         seen["ols"] = observe(item.ols(), X)
     if deep and hasattr(item, "at"):
         knob = item.path_.columns[0]
