@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 
 
 def overlapping_table(rng, n):
@@ -190,3 +191,12 @@ def assert_best_of_each_size(model, case, n_best, max_size=np.inf):
     best = by_size[by_size["size"] <= max_size].sort_values(["size", "rss"]).groupby("size")
     assert_allclose(model.path_[["size", "rss"]], best.head(n_best), rtol=1e-8, atol=1e-16)
     assert model.path_.optimal.all()
+
+
+def assert_average_by_aic(model, case):
+    sizes, rss, fitted = map(np.array, zip(*case.models.values(), strict=True))
+    weights = softmax([-case.criterion(2, *fit) / 2 for fit in zip(sizes, rss, strict=True)])
+    holds = [[term in chosen for term in model.inclusion_.index] for chosen in case.models]
+    assert_allclose(model.inclusion_, weights @ holds, atol=1e-8)
+    assert_allclose(model.predict(case.table), weights @ fitted, atol=1e-7)
+    assert_allclose(model.top_models_.weight, np.sort(weights)[::-1][:10], rtol=1e-7)

@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 from cases import METHODS
 from numpy.testing import assert_allclose
-from scipy.special import softmax
-from spans import Case, assert_best_of_each_size, assert_rows_are_models
+from spans import Case, assert_average_by_aic, assert_best_of_each_size, assert_rows_are_models
 
 from pyfastsub import BackwardStepwise, BestSubset, ForwardStepwise, ModelAverage
 
@@ -35,12 +34,7 @@ def test_the_best_subsets_are_those_of_brute_force(seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_the_average_is_over_the_allowed_models(seed):
     case = Case.draw([seed, 6], n=60).with_rules(seed)
-    sizes, rss, fitted = map(np.array, zip(*case.models.values(), strict=True))
-    weights = softmax([-case.criterion(2, *fit) / 2 for fit in zip(sizes, rss, strict=True)])
-    model = ModelAverage("aic", **case.options).fit(*case.data)
-    holds = [[term in chosen for term in model.inclusion_.index] for chosen in case.models]
-    assert_allclose(model.inclusion_, weights @ holds, atol=1e-8)
-    assert_allclose(model.predict(case.table), weights @ fitted, atol=1e-7)
+    assert_average_by_aic(ModelAverage("aic", **case.options).fit(*case.data), case)
 
 
 @pytest.mark.parametrize("selector", [ForwardStepwise, BackwardStepwise])

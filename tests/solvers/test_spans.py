@@ -9,7 +9,13 @@ from cases import METHODS
 from numpy.testing import assert_allclose
 from oracles import shapley
 from scipy.special import softmax
-from spans import Case, assert_best_of_each_size, assert_rows_are_models, overlapping_table
+from spans import (
+    Case,
+    assert_average_by_aic,
+    assert_best_of_each_size,
+    assert_rows_are_models,
+    overlapping_table,
+)
 
 from pyfastsub import (
     OLS,
@@ -53,15 +59,10 @@ def test_many_overlapping_terms_reach_the_fast_kernels(seed, instruction_set):
 @pytest.mark.parametrize("seed", range(40))
 def test_the_average_is_over_each_model_once(seed):
     case = Case.draw([seed, 2], n=[40, 90][seed % 2])
-    sizes, rss, fitted = map(np.array, zip(*case.models.values(), strict=True))
-    weights = softmax([-case.criterion(2, *fit) / 2 for fit in zip(sizes, rss, strict=True)])
-    model = ModelAverage("aic", **case.options).fit(*case.data)
-    holds = [[term in chosen for term in model.inclusion_.index] for chosen in case.models]
-    assert_allclose(model.inclusion_, weights @ holds, atol=1e-8)
-    assert_allclose(model.predict(case.table), weights @ fitted, atol=1e-7)
-    assert_allclose(model.top_models_.weight, np.sort(weights)[::-1][:10], rtol=1e-7)
+    assert_average_by_aic(ModelAverage("aic", **case.options).fit(*case.data), case)
 
     table = rss_spread(*case.data, **case.options).table
+    sizes, rss, _ = map(np.array, zip(*case.models.values(), strict=True))
     expected = pd.Series(rss).groupby(sizes).agg(["count", "min", "max"])
     assert_allclose(table.reset_index(), expected.reset_index(), rtol=1e-7)
 
